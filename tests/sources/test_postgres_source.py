@@ -144,3 +144,8 @@ def test_a_query_that_fails_at_any_point_leaves_no_file(query, tmp_path, cell, k
     with pytest.raises(kind, match=message):
         query(f"SELECT n, {cell} AS v FROM generate_series(1, 300000) AS n")
     assert not (tmp_path / "out.parquet").exists()
+
+
+@pytest.mark.parametrize("value", ["7" * 50, "0." + "0" * 3000 + "1"], ids=["huge", "tiny"])
+def test_a_numeric_that_no_decimal_holds_keeps_its_digits_as_text(query, value):
+    assert query(f"SELECT {value} AS v")["v"].to_pylist() == [value]

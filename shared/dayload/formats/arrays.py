@@ -55,6 +55,11 @@ def matches(text: Array, pattern: str) -> Array:
     return pc.match_substring_regex(text, f"^(?:{pattern})$")
 
 
+def occurs(pattern: str, data: bytes) -> bool:
+    """A search of a large block, which Arrow's matcher makes faster than Python's."""
+    return bool(pc.match_substring_regex(one_blob(data), pattern).true_count)
+
+
 def all_match(text: Array, pattern: str) -> bool:
     """Whether every value but the nulls matches. One long match is quicker than many short."""
     text = text.drop_null() if text.null_count else text
@@ -108,6 +113,8 @@ def _cast_options(kind: pa.DataType) -> pc.CastOptions:
 
 def try_cast(text: Array, kind: pa.DataType) -> Array | None:
     """The cast, or None. A failing cast is slow for each bad value, so a few are tried first."""
+    if pa.types.is_decimal(kind) and not _safe_as_decimals(text, kind):
+        return None
     options = _cast_options(kind)
     try:
         if len(text) > 256:
@@ -115,6 +122,13 @@ def try_cast(text: Array, kind: pa.DataType) -> Array | None:
         return pc.call_function("cast", [text], options)
     except pa.ArrowInvalid:
         return None
+
+
+def _safe_as_decimals(text: Array, kind: pa.DataType) -> bool:
+    """On the way to the scale, Arrow wraps too many digits round, and crashes on an exponent."""
+    data, room = characters(text), (38 if kind.bit_width == 128 else 76) - kind.scale
+    longest = pc.max(pc.binary_length(text)).as_py() or 0
+    return b"e" not in data and b"E" not in data and longest <= room
 
 
 def nulled(values: Array, mask: Array) -> Array:

@@ -147,7 +147,8 @@ def _from_typed(values: Array, field: Field, habits: Habits) -> Array:
     if is_number and field.type == "INT64":
         return numbers.whole_numbers(values)
     if _widens(kind, wanted):
-        return values.cast(wanted)
+        same_bits = kind.id == wanted.id and kind.scale == wanted.scale
+        return values.view(wanted) if same_bits else values.cast(wanted)
     if not is_number and field.type != "STRING":
         own_type = scalar_name(kind, field.name)
         problem = f"is {own_type}, and the column is {type_text(field)}"

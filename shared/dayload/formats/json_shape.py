@@ -22,14 +22,17 @@ from dayload.formats import arrays, limits
 from dayload.formats.arrays import Array
 from dayload.formats.chunk import Request
 from dayload.formats.faults import BadFile
-from dayload.formats.numbers import EXACT_FLOATS, decimal_setting
-from dayload.formats.types import element_of, is_list, value_type
+from dayload.formats.numbers import decimal_setting, may_be_rounded
+from dayload.formats.types import element_of, is_list
 
 _NULL = msgspec.Raw(b"null")
 _LOOSE = msgspec.json.Decoder(float_hook=float)
 _SCALARS = {str: pa.string(), int: pa.int64(), bool: pa.bool_()}
 _INT64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-_TINY = re.compile(rb'-(?<=[eE]-)[0-9]{2,}[,}\]\s"]')
+_NARROW_NUMERIC = pa.decimal128(29, 9)
+"""pyarrow counts a number's digits before it adds the scale's zeros, which can wrap round."""
+_SMALL = r'(?i)e-[0-9]{2,}[,}\]\s"]'
+_TINY = r'(?i)[":,\[\s][+-]?[0-9]*(?:\.[0-9]{19,}e-|(?:\.[0-9]*)?e-0*(?:[3-9]|[1-9][0-9]))[0-9]'
 _PATIENCE = 3
 """How many batches pyarrow may fail on, though they fit, before it is no longer tried."""
 _UNFIT_FOR_A_STRUCT = re.compile(r'["\\\x00-\x1f]')
@@ -104,7 +107,7 @@ class Shape:
         # pyarrow also reads a decimal from a string, and always with a decimal point.
         if field.precision or decimal_setting(self._request.source.csv) == ",":
             return None
-        return value_type(field)
+        return _NARROW_NUMERIC if field.type == "NUMERIC" else pa.float64()
 
     def _learn(self, values: Sequence[Any]) -> None:
         self._decoder = None
@@ -220,7 +223,7 @@ class Shape:
 
 
 def _by_arrow(data: bytes, kind: pa.DataType) -> Array | None:
-    if not data.lstrip().startswith(b"{"):
+    if not data.lstrip().startswith(b"{") or ("decimal" in str(kind) and _has_tiny_number(data)):
         return None
     try:
         table = arrow_json.read_json(
@@ -233,21 +236,25 @@ def _by_arrow(data: bytes, kind: pa.DataType) -> Array | None:
         return None
     batches = table.to_batches()
     records = batches[0].to_struct_array() if len(batches) == 1 else None
-    return records if records is not None and _is_exact(records, data) else None
+    return records if records is not None and _is_exact(records) else None
 
 
-def _is_exact(values: Array, data: bytes) -> bool:
-    """pyarrow rounds a long integer to a float, and reads a tiny decimal as zero."""
+def _has_tiny_number(data: bytes) -> bool:
+    """Given over 47 decimal places, pyarrow reads past its powers of ten, and may crash.
+
+    `_SMALL` only spares most data the slower `_TINY`.
+    """
+    return arrays.occurs(_SMALL, data) and arrays.occurs(_TINY, data)
+
+
+def _is_exact(values: Array) -> bool:
+    """pyarrow rounds a long integer to a float."""
     kind = values.type
     if pa.types.is_struct(kind):
-        return all(_is_exact(values.field(n), data) for n in range(kind.num_fields))
+        return all(_is_exact(values.field(n)) for n in range(kind.num_fields))
     if is_list(kind):
-        return _is_exact(values.values, data)
-    if kind == pa.float64():
-        return bool((pc.max(pc.abs(values)).as_py() or 0) < EXACT_FLOATS)
-    if pa.types.is_decimal(kind) and pc.equal(values, arrays.literal(0, kind)).true_count:
-        return not _TINY.search(data)
-    return True
+        return _is_exact(values.values)
+    return kind != pa.float64() or not may_be_rounded(values).true_count
 
 
 @cache

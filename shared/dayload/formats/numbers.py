@@ -22,7 +22,7 @@ NOT_FINITE = r"[+-]?(?i:nan|inf|infinity)"
 _OTHER = {".": ",", ",": "."}
 _SURELY_A_POINT = re.compile(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})")
 SPACERS = " '\u00a0\u202f\u2009\u2019"
-EXACT_FLOATS = 2**53
+_EXACT_FLOATS = 2**53
 
 
 def read_numbers(text: Array, field: Field, habits: Habits) -> Array:
@@ -88,16 +88,15 @@ def _quickly(text: Array, data: bytes, field: Field) -> Array | None:
         result = arrays.try_cast(text, kind)
         if result is None or b"(" in data:
             return None
-        low, high = (bound.as_py() or 0 for bound in pc.min_max(result).values())
-        if max(-low, high) >= EXACT_FLOATS:
-            large = pc.greater_equal(pc.abs(result), literal(EXACT_FLOATS, kind))
+        if (large := may_be_rounded(result)).true_count:
             arrays.each_distinct(arrays.nulled(text, pc.invert(large)), _float, kind)
         return result
-    # Arrow wraps round, silently, when a decimal's digits overflow on the way to its scale.
-    longest = pc.max(pc.binary_length(text)).as_py() or 0
-    if b"e" in data or b"E" in data or longest + kind.scale > (38 if kind.bit_width == 128 else 76):
-        return None
     return arrays.try_cast(text, kind)
+
+
+def may_be_rounded(floats: Array) -> Array:
+    """Marks the floats that are too large to stand for only one whole number."""
+    return pc.greater_equal(pc.abs(floats), literal(_EXACT_FLOATS, pa.float64()))
 
 
 def _room(field: Field) -> tuple[int, int]:

@@ -17,6 +17,8 @@ from dayload.core.errors import DeliveryError
 from dayload.core.schema import Field, find
 from dayload.formats import arrays
 from dayload.formats.contract import Target
+from dayload.formats.faults import BadValue
+from dayload.formats.numbers import read_plain
 from dayload.formats.types import value_type
 
 TYPES = """
@@ -39,7 +41,7 @@ _PARSED = {
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
 }
-_NUMERIC, _BIGNUMERIC = (value_type(Field("", name)) for name in ("NUMERIC", "BIGNUMERIC"))
+_NUMERIC = value_type(Field("", "NUMERIC"))
 _ELEMENTS = msgspec.json.Decoder(list[str | None])
 
 
@@ -75,8 +77,8 @@ def _finish(kind: str, described: Any, known: Field | None) -> Finish:
     if kind in ("json", "jsonb"):
         return (lambda text: text) if known and known.type == "STRING" else arrays.tokens
     if kind in ("numeric", "money"):
-        inferred = _NUMERIC if _is_narrow(described) else _BIGNUMERIC
-        return arrays.tokens if known else partial(_cast, inferred)
+        inferred = Field("", "NUMERIC" if _is_narrow(described) else "BIGNUMERIC")
+        return arrays.tokens if known else partial(_decimals, inferred)
     if kind == "bytea":
         return lambda text: arrays.each_distinct(text, lambda s: bytes.fromhex(s[2:]), pa.binary())
     if kind == "time":
@@ -97,6 +99,13 @@ def _is_narrow(described: Any) -> bool:
 def _cast(kind: pa.DataType, cells: pa.Array) -> pa.Array:
     values = cells if cells.type == kind else arrays.try_cast(cells, kind)
     return cells if values is None else values
+
+
+def _decimals(field: Field, text: pa.Array) -> pa.Array:
+    try:
+        return read_plain(text, field)
+    except BadValue:
+        return text
 
 
 def _instants(text: pa.Array) -> pa.Array:
