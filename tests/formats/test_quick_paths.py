@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from dayload.core.errors import DeliveryError
-from dayload.formats import json_file, json_shape
+from dayload.formats import csv_file, csv_types, json_file, json_shape
 from tests.formats.delivery import load
 
 
@@ -42,3 +42,83 @@ def test_a_json_number_of_any_size_is_exact_or_refused(kind, monkeypatch):
     for number, result in zip(numbers * 2, quick, strict=True):
         if kind == "NUMERIC" and not isinstance(result, str):
             assert Decimal(re.findall(r"Decimal\('(.*?)'\)", result[0])[-1]) == Decimal(number)
+
+
+PLAIN = {
+    "INT64": ["7", "-12"],
+    "FLOAT64": ["1.5", "-0.25"],
+    "BOOL": ["true", "False"],
+    "DATE": ["2026-03-14"],
+    "DATETIME": ["2026-03-14 08:30:00", "2026-03-14T08:30:00.5"],
+    "TIMESTAMP": ["2026-03-14T08:30:00Z"],
+}
+ODD = [
+    *("", " ", "n/a", "NULL", "v", " 5", "5\t", "\u00a05", "+5", "-0", "007", "0x1F", "0X1", "1_0"),
+    *("1.0", "1.000", "1,5", "1,234", "1.234,5", ".5", "5.", "1e3", "1e999", "1e-999", "(5)", "5-"),
+    *("9007199254740993", "9223372036854775808", "nan", "-inf", "Infinity", "nan(1)", "0x1p3"),
+    *("TRUE", "tRue", "1", "0", "2", "yes", "t", "20260314", "1773477000", "0000-01-01"),
+    *("2026-02-30", " 2026-03-14", "2026-3-4", "14/03/2026", "2026-03-14 08", "2026-03-14T08:30"),
+    *("2026-03-14T08:30:00.1234567", "2026-03-29 02:30:00", "2026-03-14T24:00:00", "08:30:00"),
+    *("2026-03-14T08:30:00+01:00", "2026-03-14T08:30:00-0130", "9999-12-31T23:59:59-05:00"),
+]
+
+
+@pytest.fixture
+def either_way(monkeypatch):
+    """Gives a file's outcome, having seen it be the same when every cell is first made text."""
+    monkeypatch.setattr(csv_file, "BLOCK", 128)
+    plan, plans = csv_types.Planner.plan, []
+
+    def planned(*arguments):
+        plans.append(plan(*arguments))
+        return plans[-1]
+
+    def either_way(text, schema, typed=True, **settings):
+        plans.clear()
+        monkeypatch.setattr(csv_types.Planner, "plan", planned)
+        quick = outcome("a.csv", text, schema, **settings)
+        assert any(each.kinds for each in plans) == typed
+        monkeypatch.setattr(csv_types.Planner, "plan", lambda *_: csv_types.Plan())
+        assert quick == outcome("a.csv", text, schema, **settings), text[-200:]
+        return quick
+
+    return either_way
+
+
+def rows(values, count):
+    return "".join(f"{'x' * 30};{values[n % len(values)]}\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("kind", "plain"), [*PLAIN.items(), ("FLOAT64", ["1,5"]), ("TIMESTAMP", PLAIN["DATETIME"])]
+)
+def test_an_odd_cell_late_in_a_csv_file_is_judged_as_text_is(either_way, kind, plain):
+    for odd in ODD:
+        text = "k;v\n" + rows(plain, 60) + rows([odd], 1) + rows(plain, 5)
+        either_way(text, {"k": "STRING", "v": kind}, timezone="Europe/Paris")
+
+
+@pytest.mark.parametrize("blank_rows", [0, 400])
+def test_a_row_of_totals_is_refused_though_its_numbers_parse(either_way, blank_rows):
+    text = "k;v\n" + rows(["1"], 60) + "Total;60\n" + ";\n" * blank_rows
+    assert "line 62: 'Total'" in either_way(text, {"k": "STRING", "v": "INT64"})
+
+
+@pytest.mark.parametrize(("name", "typed"), [("v", True), ("2026", False)])
+def test_a_repeated_header_is_no_row_though_it_parses(either_way, name, typed):
+    text = (f"k;{name}\n" + rows(["1"], 60)) * 2
+    _, notes = either_way(text, {"k": "STRING", "v": "INT64"}, typed, rename={name: "v"})
+    assert notes == "Skipped rows that repeat the header."
+
+
+def test_a_number_that_means_no_value_is_null_throughout(either_way):
+    text = "k;v\n" + rows(["1", " -999"], 60)
+    found, _ = either_way(text, {"k": "STRING", "v": "INT64"}, False, csv={"null_values": ["-999"]})
+    assert found.count("None") == 30
+
+
+@pytest.mark.parametrize("usual", ["1,5", "1.5", "1"])
+@pytest.mark.parametrize("odd", ["1,234", "1.234", "1,5", "1.5"])
+def test_one_columns_decimal_mark_is_not_taken_for_anothers(either_way, usual, odd):
+    text = "k;a;b\n" + rows([f"2,5;{usual}"], 60) + rows([f"2,5;{odd}"], 1)
+    either_way(text, {"k": "STRING", "a": "FLOAT64", "b": "FLOAT64"})

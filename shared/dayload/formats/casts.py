@@ -60,7 +60,9 @@ def _from_text(text: Array, field: Field, habits: Habits) -> Array:
 
 def _booleans(text: Array, habits: Habits) -> Array:
     if (result := arrays.try_cast(text, pa.bool_())) is not None:
+        habits.plain = result.type
         return result
+    habits.plain = None
     words = pc.ascii_lower(tidied(text, habits.file.source))
     true, false = pc.is_in(words, _TRUE), pc.is_in(words, _FALSE)
     other = pc.and_not(pc.is_valid(words), pc.or_(true, false))

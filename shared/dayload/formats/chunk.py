@@ -9,6 +9,7 @@ import pyarrow as pa
 from dayload.core.config import Source
 from dayload.core.schema import Schema
 from dayload.formats.column_names import Naming
+from dayload.formats.habits import FileHabits
 
 Origin = Literal["text", "json", "typed"]
 """Cells of text, JSON values, or columns that carry their own types."""
@@ -23,6 +24,8 @@ class Request:
     naming: Naming
     surveying: bool
     """Whether the values of columns outside `schema` are wanted."""
+    habits: FileHabits | None = None
+    """What conforming has learnt so far, by which a reader may convert plain text itself."""
 
 
 @dataclass(frozen=True)

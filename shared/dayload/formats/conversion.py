@@ -99,9 +99,8 @@ class Conversion:
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
         self.tally = Tally()
-        request = Request(self._target.source, self.schema, self._naming, False)
-        for number, part in enumerate(self._parts):
-            habits = self._habits[number]
+        for number, (part, habits) in enumerate(zip(self._parts, self._habits, strict=True)):
+            request = Request(self._target.source, self.schema, self._naming, False, habits)
             conformer = Conformer(self._target, request, habits, self.tally, self._may_add)
             may_scout = part.rereadable and number not in self._scouted
             with self._reading(part, request) as chunks:

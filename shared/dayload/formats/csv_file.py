@@ -13,6 +13,7 @@ import pyarrow.csv as arrow_csv
 
 from dayload.formats import arrays, grid, limits
 from dayload.formats.chunk import Chunk, Request
+from dayload.formats.csv_types import Plan, Planner
 from dayload.formats.faults import BadFile
 from dayload.formats.grid import Block, filled
 from dayload.formats.streams import BLOCK, Text, count_lines
@@ -56,6 +57,9 @@ class _Span:
     def place(self, index: int) -> str:
         return f"line {next(islice(self.rows(), index, None))[0]}"
 
+    def cells(self, index: int) -> list[str]:
+        return next(islice(self.rows(), index, None))[1]
+
 
 def read_csv(text: Text, request: Request, prefer_tabs: bool) -> Iterator[Chunk]:
     options = request.source.csv
@@ -79,7 +83,7 @@ def read_csv(text: Text, request: Request, prefer_tabs: bool) -> Iterator[Chunk]
     last_line = header_line + count_lines("\0".join(header).encode())
     lines = islice(_LINE.finditer(span.data + b"\n"), last_line - span.line, None)
     rest = _Span(span.data[next(lines).end() :], last_line + 1, delimiter, span.padded)
-    parser = _Parser(filled(header), request)
+    parser = _Parser(header[: filled(header)], request)
     blocks = map(parser.block, chain(iter([rest]), spans))
     del data, span, lines, rest  # A block each, which would be held until the file ends.
     yield from grid.chunks(header[: parser.width], parser.checked(blocks), request, delimiter)
@@ -201,8 +205,9 @@ def _spans(text: Text, data: bytes, line: int, delimiter: str) -> Iterator[_Span
 
 
 class _Parser:
-    def __init__(self, width: int, request: Request) -> None:
-        self.width = width
+    def __init__(self, header: grid.Row, request: Request) -> None:
+        self.width = width = len(header)
+        self._planner = Planner(grid.column_names(header), request)
         self._options = request.source.csv
         self._keeps_blank = self._options.keeps_blank_rows(width)
         self._spare = 0
@@ -222,13 +227,17 @@ class _Parser:
             return self._carefully(span)
         # pyarrow drops a byte-order mark from the start of whatever it is given.
         if not span.padded and not self._uneven and not span.data.startswith(b"\xef\xbb\xbf"):
-            block = self._quickly(span)
+            plan = self._planner.plan(span.data)
+            block = self._quickly(span, plan)
+            if block is None and plan.kinds:
+                self._planner.missed()
+                block = self._quickly(span, Plan())
             if block is not None:
                 self._seen += len(block)
                 return block
         return self._carefully(span)
 
-    def _quickly(self, span: _Span) -> Block | None:
+    def _quickly(self, span: _Span, plan: Plan) -> Block | None:
         names = [str(n) for n in range(self.width + self._spare)]
         try:
             table = arrow_csv.read_csv(
@@ -238,7 +247,8 @@ class _Parser:
                 ),
                 arrow_csv.ParseOptions(delimiter=span.delimiter, newlines_in_values=True),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
+                    column_types={name: plan.kinds.get(int(name), pa.string()) for name in names},
+                    decimal_point=plan.decimal_mark,
                     null_values=[""],
                     strings_can_be_null=True,
                     check_utf8=not span.data.isascii(),
@@ -249,7 +259,9 @@ class _Parser:
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         if any(column.null_count < len(column) for column in columns[self.width :]):
             return None
-        return Block(columns[: self.width], span.place)
+        if not plan.holds(columns, span.data):
+            return None
+        return Block(columns[: self.width], span.place, span.cells)
 
     def _carefully(self, span: _Span) -> Block:
         width, lines, rows = self.width, [], []

@@ -34,20 +34,31 @@ class Block:
 
     columns: list[Array]
     place: Callable[[int], str]
+    written: Callable[[int], Row] | None = None
+    """A row's cells as the file has them. Needed if a column holds neither text nor tokens."""
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
     def cut(self, start: int, stop: int) -> "Block":
-        return Block([c[start:stop] for c in self.columns], lambda i: self.place(start + i))
+        return self._part([c[start:stop] for c in self.columns], lambda i: start + i)
 
     def without(self, mask: Array) -> "Block":
         keep = pc.invert(mask)
         kept = pc.indices_nonzero(keep)
-        return Block([c.filter(keep) for c in self.columns], lambda i: self.place(kept[i].as_py()))
+        return self._part([c.filter(keep) for c in self.columns], lambda i: kept[i].as_py())
 
     def row(self, index: int) -> list[str]:
+        if self.written and any(column.type != pa.string() for column in self.columns):
+            return list(self.written(index)[: len(self.columns)])
         return [column[index].as_py() or "" for column in self.columns]
+
+    def _part(self, columns: list[Array], before: Callable[[int], int]) -> "Block":
+        """Some of the rows. `before` gives each one's index in this block."""
+        place, written = self.place, self.written
+        return Block(
+            columns, lambda i: place(before(i)), written and (lambda i: written(before(i)))
+        )
 
 
 def filled(row: Row) -> int:
@@ -119,12 +130,16 @@ def check_header(rows: Sequence[Row], index: int, request: Request, place: str) 
         )
 
 
+def column_names(header: Row) -> list[str]:
+    return [cell.strip() or f"column_{n}" for n, cell in enumerate(header, 1)]
+
+
 def chunks(
     header: Row, blocks: Iterable[Block], request: Request, delimiter: str = ""
 ) -> Iterator[Chunk]:
     """Each block has one column for each cell of `header`, which ends with a name."""
     options = request.source.csv
-    names = [cell.strip() or f"column_{n}" for n, cell in enumerate(header, 1)]
+    names = column_names(header)
     notes: list[str] = []
     tidy = (_without_headers(_tidied(block, request), header, notes) for block in blocks)
     body = _after(filter(len, tidy), options.skip_after_header, header, request)
@@ -146,7 +161,7 @@ def _tidied(block: Block, request: Request) -> Block:
     columns = block.columns
     if options.trim:
         columns = [_trimmed(column) for column in columns]
-    block = Block(columns, block.place)
+    block = replace(block, columns=columns)
     if all(c.null_count for c in columns) and not options.keeps_blank_rows(len(columns)):
         blank = reduce(pc.and_, map(pc.is_null, columns))
         block = block.without(blank) if blank.true_count else block
@@ -156,7 +171,7 @@ def _tidied(block: Block, request: Request) -> Block:
     columns = [
         arrays.nulled(c, pc.is_in(c, words)) if c.type == pa.string() else c for c in block.columns
     ]
-    return Block(columns, block.place)
+    return replace(block, columns=columns)
 
 
 def _trimmed(column: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dayload.core.config import Source
@@ -38,6 +39,8 @@ class Habits:
     groups_digits: bool = False
     day_first: bool | None = None
     epoch_unit: int | None = None
+    plain: pa.DataType | None = None
+    """The type that Arrow's own cast read the latest text as, if it needed no help."""
 
 
 def tidied(text: Array, source: Source, keep_nan: bool = False) -> Array:

@@ -29,13 +29,14 @@ def read_numbers(text: Array, field: Field, habits: Habits) -> Array:
     """Read numbers as people write them."""
     source = habits.file.source
     data = characters(text)
-    settled = decimal_setting(source.csv) or habits.decimal
+    settled, habits.plain = known_mark(habits), None
     if not settled and b"." in data and _opens_with_a_point(text, habits):
         settled = habits.decimal = "."
         habits.file.decimal_marks.add(".")
     if settled == "." or b"." not in data:
         pointed = pc.replace_substring(text, ",", ".") if settled == "," else text
         if (result := _quickly(pointed, data, field)) is not None:
+            habits.plain = result.type
             return result
     tidy = tidied(text, source, keep_nan=field.type == "FLOAT64")
     try:
@@ -67,6 +68,11 @@ def read_plain(text: Array, field: Field) -> Array:
 
 def decimal_setting(options: CsvOptions) -> str | None:
     return options.decimal or _OTHER.get(options.thousands or "")
+
+
+def known_mark(habits: Habits) -> str | None:
+    """The column's decimal mark, if the settings or its values have said."""
+    return decimal_setting(habits.file.source.csv) or habits.decimal
 
 
 def spelling(decimal: str, groupers: str) -> str:

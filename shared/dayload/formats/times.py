@@ -40,7 +40,7 @@ def read_moments(text: Array, field: Field, habits: Habits) -> Array:
     result = _iso(text, field, habits)
     if result is None:
         tidy = tidied(text, habits.file.source)
-        result = _iso(tidy, field, habits)
+        result, habits.plain = _iso(tidy, field, habits), None
         try:
             return _spelled(tidy, field, habits) if result is None else result
         except BadValue as fault:
@@ -55,6 +55,7 @@ def _iso(text: Array, field: Field, habits: Habits) -> Array | None:
     kinds = {"DATE": [pa.date32()], "DATETIME": [_NAIVE], "TIMESTAMP": [_ZONED, _NAIVE]}
     for kind in kinds[field.type]:
         if (result := arrays.try_cast(text, kind)) is not None:
+            habits.plain = kind
             return cast_moments(result, field, habits)
     return None
 
