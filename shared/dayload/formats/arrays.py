@@ -117,7 +117,7 @@ def try_cast(text: Array, kind: pa.DataType) -> Array | None:
         return None
     options = _cast_options(kind)
     try:
-        if len(text) > 256:
+        if len(text) > 1024:
             pc.call_function("cast", [text[:8]], options)
         return pc.call_function("cast", [text], options)
     except pa.ArrowInvalid:

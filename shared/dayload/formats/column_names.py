@@ -62,6 +62,11 @@ def _squeezed(name: str) -> str:
     return _INNER_UNDERSCORES.sub("", name.lower())
 
 
+Columns = Sequence[tuple[str, Field | None]]
+_REMEMBERED = 200
+"""Headers and objects' lists of keys. The parts of a delivery have the same few."""
+
+
 class Naming:
     """Applies `rename`. A `prefix` is the path of the enclosing STRUCT, such as "address."."""
 
@@ -69,6 +74,7 @@ class Naming:
         self._rename = rename
         self._partition_field = partition_field
         self._loosely = {legal_name(given).lower(): name for given, name in rename.items()}
+        self._headers: dict[tuple[int, str, tuple[str, ...]], Columns] = {}
         self._indexes: dict[int, tuple[Schema, dict[str, Field], dict[str, Field]]] = {}
 
     def without(self, done: Mapping[str, str]) -> "Naming":
@@ -94,10 +100,17 @@ class Naming:
         is_partition = not prefix and name.lower() == self._partition_field.lower()
         return self._partition_field if is_partition else name, None
 
-    def columns(
-        self, known: Schema, prefix: str, given: Sequence[str]
-    ) -> list[tuple[str, Field | None]]:
+    def columns(self, known: Schema, prefix: str, given: Sequence[str]) -> Columns:
         """`column` for each name of one header or object, refusing collisions."""
+        self._index(known)
+        key = id(known), prefix, tuple(given)
+        if key not in self._headers:
+            if len(self._headers) > _REMEMBERED:
+                self._headers.clear()
+            self._headers[key] = self._columns(known, prefix, given)
+        return self._headers[key]
+
+    def _columns(self, known: Schema, prefix: str, given: Sequence[str]) -> Columns:
         if len(given) > limits.COLUMNS:
             raise BadFile(f"it has over {limits.COLUMNS:,} columns, which is BigQuery's limit.")
         found = [self.column(known, prefix, name) for name in given]

@@ -92,7 +92,7 @@ def read_csv(text: Text, request: Request, prefer_tabs: bool) -> Iterator[Chunk]
 def _head(span: _Span, errors: str = "strict") -> list[tuple[int, list[str]]]:
     if span.data.isspace():
         return []
-    rows = (entry for entry in span.rows(errors) if filled(entry[1]))
+    rows = (entry for entry in span.rows(errors) if any(map(str.strip, entry[1])))
     return list(islice(rows, grid.HEAD_ROWS))
 
 

@@ -82,22 +82,17 @@ class Survey:
         self._naming = naming
         self._partition_field = partition_field
         self._root = _Seen("")
-        self._matches: dict[Any, list[tuple[str, Field | None]]] = {}
 
     def schema(self) -> Schema:
         return self._root.schema(self._known)
 
     def add(self, chunk: Chunk) -> None:
-        self._chunk = chunk
+        self._chunk, self._its_naming = chunk, self._naming.without(chunk.renamed)
         self._members(self._root, self._known, "", chunk.fields, chunk.arrays)
 
     def _members(self, seen: _Seen, known: Schema, prefix: str, fields: Any, columns: Any) -> None:
-        names = tuple(given.name for given in fields)
-        key = prefix, names, bool(self._chunk.renamed)
-        if key not in self._matches:
-            naming = self._naming.without(self._chunk.renamed)
-            self._matches[key] = naming.columns(known, prefix, names)
-        for (name, column), given, values in zip(self._matches[key], fields, columns, strict=True):
+        found = self._its_naming.columns(known, prefix, [given.name for given in fields])
+        for (name, column), given, values in zip(found, fields, columns, strict=True):
             if column is None:
                 self._look(seen.child(name), given, arrays.plain(values), prefix + name)
             elif column.fields:
