@@ -50,9 +50,4 @@ class Folder:
 
     def take(self, stored: Stored, name: str) -> Stored:
         """Copy an object of the same bucket here, over any of that name."""
-        source = self._raw.blob(stored.name, generation=stored.generation)
-        copy, token = self._raw.blob(self.prefix + name), None
-        with transferring(f"Writing {self.uri(name)}"):
-            while token := copy.rewrite(source, token, **BOUNDED)[0]:
-                pass
-        return stored_of(copy._properties)
+        return self.bucket.copy(stored, self.bucket, self.prefix + name, replacing=None)

@@ -1,10 +1,11 @@
 """Objects in one bucket: listed with their versions, read by generation, written on condition."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
@@ -12,14 +13,16 @@ import google.cloud.storage as storage
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from dayload.core.deadline import Deadline, OutOfTime
-from dayload.core.errors import TryAgain
+from dayload.core.errors import DayloadError, TryAgain
 from dayload.formats.contract import Input
 from dayload.gcp.errors import Conflict, NotFound
 from dayload.gcp.streams import CHUNK, Download, Received, Upload, transferring
 
+_PIECE = 2**20
 _SMALL = 2**15  # Kept in memory between readings. A delivery may have 10,000 of them.
+_SILENCE = 30
 # The client's own default retries for longer than a function lives.
-BOUNDED: dict[str, Any] = {"retry": DEFAULT_RETRY.with_timeout(45), "timeout": 30}
+BOUNDED: dict[str, Any] = {"retry": DEFAULT_RETRY.with_timeout(45), "timeout": _SILENCE}
 # Without `single_shot_download`, the client loops in Python over pieces of 8 KiB.
 _RANGED = {"raw_download": True, "checksum": None, "single_shot_download": True, **BOUNDED}
 _LISTED = (
@@ -111,8 +114,25 @@ class Bucket:
                 raise TryAgain(f"Reading {self.uri(stored.name)} failed: it was cut short")
             return received.data
 
+        def follow(start: int) -> Generator[bytes, None, None]:
+            # The client can only push a download into a file, so this uses its session. Whatever
+            # goes wrong is left for `fetch` to meet again, and to retry or report.
+            client, span = self._bucket.client, f"{start}-{stored.size - 1}"
+            blob = self._bucket.blob(stored.name, generation=stored.generation)
+            headers = {"range": f"bytes={span}", "accept-encoding": "gzip"}
+            with (
+                suppress(DayloadError),
+                transferring("Reading"),
+                client._http.get(
+                    blob._get_download_url(client), headers=headers, stream=True, timeout=_SILENCE
+                ) as response,
+            ):
+                if response.headers.get("content-range") == f"bytes {span}/{stored.size}":
+                    pieces = response.raw.stream(_PIECE, decode_content=False)
+                    yield from takewhile(lambda _: not (deadline and deadline.passed), pieces)
+
         def open_() -> BinaryIO:
-            raw = Download(fetch_small if stored.size <= _SMALL else fetch, stored.size)
+            raw = Download(fetch_small if stored.size <= _SMALL else fetch, follow, stored.size)
             return cast(BinaryIO, io.BufferedReader(raw))
 
         return Input(stored.name.rpartition("/")[2], stored.size, open_, stored.gzipped)
@@ -135,24 +155,34 @@ class Bucket:
 
     @contextmanager
     def create(
-        self, name: str, *, replacing: int | None = 0, metadata: Mapping[str, str] | None = None
+        self,
+        name: str,
+        *,
+        replacing: int | None = 0,
+        metadata: Mapping[str, str] | None = None,
+        if_small: Callable[[bytes], object] | None = None,
     ) -> Iterator[BinaryIO]:
-        """Stream a `write`. The object exists only if the block ends without an exception."""
-        upload = Upload(
-            self.uri(name),
-            lambda: self._blob(name, metadata).open(
-                "wb",
-                chunk_size=CHUNK,
+        """Stream a `write`. The object exists only if the block ends without an exception.
+
+        Given `if_small`, content of less than a chunk goes there, and no object is made.
+        """
+
+        def start(stream: Any) -> Any:
+            return self._blob(name, metadata)._initiate_resumable_upload(
+                client=None,
+                stream=stream,
                 content_type=_content_type(name),
+                size=None,
+                chunk_size=CHUNK,
                 if_generation_match=replacing,
                 **BOUNDED,
-            ),
-        )
+            )
+
+        upload = Upload(self.uri(name), start, _SILENCE)
         try:
             yield cast(BinaryIO, upload)
-            upload.finish(
-                lambda data: self.write(name, data, replacing=replacing, metadata=metadata)
-            )
+            whole = partial(self.write, name, replacing=replacing, metadata=metadata)
+            upload.finish(if_small or whole)
         except BaseException:
             upload.abandon()
             raise
@@ -171,16 +201,19 @@ class Bucket:
             raise
         return stored_of(blob._properties)
 
-    def copy(self, stored: Stored, to: "Bucket", name: str) -> None:
-        """Copy inside the service, to a name that must be new. Raises `Gone` or `Conflict`."""
+    def copy(self, stored: Stored, to: "Bucket", name: str, *, replacing: int | None = 0) -> Stored:
+        """Copy inside the service, on the terms of `write`. Raises `Gone` or `Conflict`."""
         source = self._bucket.blob(stored.name, generation=stored.generation)
         copy, token = to._bucket.blob(name), None
         try:
             with transferring(f"Copying {self.uri(stored.name)} to {to.uri(name)}"):
-                while token := copy.rewrite(source, token, if_generation_match=0, **BOUNDED)[0]:
+                while token := copy.rewrite(
+                    source, token, if_generation_match=replacing, **BOUNDED
+                )[0]:
                     pass
         except NotFound as error:
             raise Gone(str(error)) from error
+        return stored_of(copy._properties)
 
     def delete(self, stored: Stored) -> None:
         """Delete the live object, if it is still that generation."""

@@ -1,7 +1,7 @@
 """Large objects as files, read and written a chunk at a time."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -33,12 +33,26 @@ def transferring(what: str) -> Iterator[None]:
 
 class Download(io.RawIOBase):
     """Ranged reads, a chunk at a time. A read near the end brings the whole tail with it, so a
-    footer costs one request whatever the object's size."""
+    footer costs one request whatever the object's size.
 
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
-        self._fetch, self._size = fetch, size
-        self._position = self._start = 0
+    A reader that has gone straight through a chunk gets the rest from `follow`, in one request
+    that keeps arriving while the reader works. If that ends early, `fetch` takes over.
+    """
+
+    def __init__(
+        self,
+        fetch: Callable[[int, int], bytes],
+        follow: Callable[[int], Generator[bytes, None, None]],
+        size: int,
+    ) -> None:
+        self._fetch, self._follow, self._size = fetch, follow, size
+        self._position = self._start = self._straight = 0
         self._chunk = memoryview(b"")
+        self._following: Generator[bytes, None, None] | None = None
+
+    def close(self) -> None:
+        self._stop_following()
+        super().close()
 
     def readable(self) -> bool:
         return True
@@ -54,64 +68,93 @@ class Download(io.RawIOBase):
         if self._position >= self._size:
             return 0
         if not self._start <= self._position < self._start + len(self._chunk):
-            start = max(0, min(self._position, self._size - _TAIL))
-            self._chunk = memoryview(b"")
-            self._chunk = memoryview(self._fetch(start, min(start + CHUNK, self._size)))
-            self._start = start
+            self._refill()
         view = memoryview(buffer).cast("B")
         data = self._chunk[self._position - self._start :][: len(view)]
         view[: len(data)] = data
         self._position += len(data)
+        self._straight += len(data)
         return len(data)
+
+    def _refill(self) -> None:
+        start, goes_on = self._position, self._position == self._start + len(self._chunk)
+        self._chunk, piece = memoryview(b""), b""
+        if goes_on and self._straight >= CHUNK:
+            self._following = self._following or self._follow(start)
+            piece = next(self._following, b"")
+        if not piece:
+            self._stop_following()
+            start, self._straight = max(0, min(start, self._size - _TAIL)), 0
+            piece = self._fetch(start, min(start + CHUNK, self._size))
+        self._start, self._chunk = start, memoryview(piece)
+
+    def _stop_following(self) -> None:
+        if self._following:
+            self._following.close()
+        self._following = None
 
 
 class Upload(io.RawIOBase):
-    """Keeps a small object for one request, and streams a large one.
+    """Keeps a small object for one request, and sends a large one a chunk at a time.
 
     Closing it does not finish the upload: writers close their sinks even after an error, and
     the part that they leave behind would look like a whole file.
     """
 
-    def __init__(self, uri: str, start: Callable[[], Any]) -> None:
-        self._what, self._start = f"Writing {uri}", start
-        self._head = bytearray()
-        self._writer: Any = None
-        self._written = 0
+    def __init__(self, uri: str, start: Callable[[Any], tuple[Any, Any]], timeout: float) -> None:
+        """`start` opens a resumable upload of a stream, and gives it with its session."""
+        self._what, self._start, self._timeout = f"Writing {uri}", start, timeout
+        self._unsent = _Unsent()
+        self._upload: tuple[Any, Any] | None = None
 
     def writable(self) -> bool:
         return True
 
     def tell(self) -> int:
-        return self._written
+        return self._unsent.tell() + self._unsent.buffer.tell()
 
     def write(self, data: "ReadableBuffer") -> int:
-        view = memoryview(data)
-        self._written += view.nbytes
-        if self._writer is None and self._written < CHUNK:
-            self._head += view
-            return view.nbytes
-        with transferring(self._what):
-            if self._writer is None:
-                self._writer = self._start()
-                self._writer.write(self._head)
-                self._head.clear()
-            self._writer.write(view)
-        return view.nbytes
+        view = rest = memoryview(data).cast("B")
+        while rest:
+            buffer = self._unsent.buffer
+            rest = rest[buffer.write(rest[: CHUNK - buffer.tell()]) :]
+            if buffer.tell() == CHUNK:
+                self._send()
+        return len(view)
 
     def finish(self, write_whole: Callable[[bytes], object]) -> None:
-        if self._writer is None:
-            write_whole(bytes(self._head))
+        if self._upload is None:
+            write_whole(self._unsent.read())
         else:
-            with transferring(self._what):
-                self._writer.close()
+            self._send()  # A short chunk, even an empty one, ends the object.
 
     def abandon(self) -> None:
-        if self._writer is not None:
-            # The client's writer finishes its upload when it is collected, unless its buffer is
-            # closed, and `terminate` closes it only if the request to cancel goes through.
-            self._writer._buffer.close()
-            with suppress(Exception):
-                self._writer.terminate()
+        if self._upload is not None:
+            upload, session = self._upload
+            with suppress(Exception):  # An upload that is never finished expires.
+                session.delete(upload.resumable_url, timeout=self._timeout)
+
+    def _send(self) -> None:
+        with transferring(self._what):
+            self._upload = upload, session = self._upload or self._start(self._unsent)
+            upload.transmit_next_chunk(session, timeout=self._timeout)
+
+
+class _Unsent:
+    """The stream that the client reads each chunk from. Its own writer would copy the chunk."""
+
+    def __init__(self) -> None:
+        self.buffer = io.BytesIO()
+        self._sent = 0
+
+    def tell(self) -> int:
+        return self._sent
+
+    def read(self, _size: int = -1) -> bytes:
+        data = self.buffer.getvalue()
+        self.buffer = io.BytesIO()
+        self._sent += len(data)
+        return data
 
 
 class Received(io.RawIOBase):

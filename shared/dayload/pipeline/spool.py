@@ -3,20 +3,16 @@ so a large one goes to the work bucket."""
 
 import io
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO, Self, cast
+from typing import BinaryIO, Self
 
 from dayload.core.deadline import Deadline
 from dayload.core.errors import DayloadError
 from dayload.core.paths import Day
 from dayload.formats.contract import Input
 from dayload.gcp.storage import Bucket, Gone, Stored
-from dayload.gcp.streams import CHUNK
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
 
 
 class Spool:
@@ -42,12 +38,10 @@ class Spool:
     def create(self) -> Iterator[BinaryIO]:
         self._discard()
         name = self._day.scratch(uuid.uuid4().hex)
-        with ExitStack() as upload:
-            sink = _Sink(
-                lambda: upload.enter_context(self._work.create(name, metadata=self._metadata))
-            )
-            yield cast(BinaryIO, sink)
-        kept = self._work.stat(name) if sink.spilled else bytes(sink.head)
+        small: list[bytes] = []
+        with self._work.create(name, metadata=self._metadata, if_small=small.append) as sink:
+            yield sink
+        kept = small[0] if small else self._work.stat(name)
         if kept is None:
             raise Gone(f"{self._work.uri(name)} was deleted while in use.")
         self._kept = kept
@@ -70,28 +64,3 @@ class Spool:
         if not isinstance(kept, bytes):
             with suppress(DayloadError):  # The sweeper prunes what is left behind.
                 self._work.delete(kept)
-
-
-class _Sink(io.RawIOBase):
-    def __init__(self, spill: Callable[[], BinaryIO]) -> None:
-        self.head = bytearray()
-        self.spilled: BinaryIO | None = None
-        self._spill = spill
-
-    def writable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self.spilled.tell() if self.spilled else len(self.head)
-
-    def write(self, data: "ReadableBuffer") -> int:
-        view = memoryview(data)
-        if not self.spilled and len(self.head) + view.nbytes >= CHUNK:
-            self.spilled = self._spill()
-            self.spilled.write(self.head)
-            self.head = bytearray()
-        if self.spilled:
-            self.spilled.write(view)
-        else:
-            self.head += view
-        return view.nbytes
