@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import pyarrow as pa
 
@@ -46,18 +47,25 @@ class Conversion:
         self.tally = Tally()
         self.schema = self._with_partition(target.schema or ())
 
-    def write(self, open_sink: OpenSink, footer: Footer | None) -> Converted:
+    def write(
+        self, open_sink: OpenSink, footer: Footer | None = None, next_sink: OpenSink | None = None
+    ) -> Converted:
         def whole_footer() -> dict[str, str]:
             facts = {"notes": self.notes(), "rename": self._target.source.rename}
             return {**(footer() if footer else {}), CONFORMED: json.dumps(facts)}
 
         def attempt() -> int:
+            rows, arrow, opener = 0, to_arrow(self.schema), open_sink
             with closing(self.batches()) as batches:
                 # Most faults and new columns show in the first rows, before any upload starts.
-                first = next(batches, None)
-                with open_sink() as sink:
-                    rest = batches if first is None else _resumed(first, batches)
-                    return write_parquet(rest, to_arrow(self.schema), sink, whole_footer)
+                first = list(islice(batches, 1))
+                while True:
+                    with opener() as sink:
+                        rest = _resumed(first, batches)
+                        rows += write_parquet(rest, arrow, sink, whole_footer, bool(next_sink))
+                    if not next_sink or not (first := list(islice(batches, 1))):
+                        return rows
+                    opener = next_sink
 
         rows = self.settle(attempt)
         return Converted(self.schema, rows, self.notes())
@@ -202,10 +210,11 @@ class Conversion:
         return f"{fault.advice} To keep such values, {change}{then}.".lstrip()
 
 
-def _resumed(first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    yield first
-    del first
-    yield from rest
+def _resumed(
+    first: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Empties `first` as it goes, or its batch would be held until the file ends."""
+    return chain((first.pop() for _ in range(len(first))), rest)
 
 
 def _types_say_all(chunk: Chunk, partition_field: str, parts: Sequence[Part]) -> bool:

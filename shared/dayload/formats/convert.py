@@ -1,4 +1,4 @@
-"""Files, streams and tables to one Parquet file that BigQuery loads exactly."""
+"""Files, streams and tables to Parquet that BigQuery loads exactly."""
 
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack
@@ -21,10 +21,10 @@ __all__ = ["Split", "conforming", "convert", "convert_stream", "convert_table", 
 
 
 def convert(
-    inputs: Sequence[Input], target: Target, open_sink: OpenSink, footer: Footer | None = None
+    inputs: Sequence[Input], target: Target, open_sink: OpenSink, next_sink: OpenSink | None = None
 ) -> Converted:
-    """Conform files of any formats. `footer` is called after the last row."""
-    return Conversion(file_parts(inputs), target).write(open_sink, footer)
+    """Conform files of any formats. Given `next_sink`, a long output goes on in further files."""
+    return Conversion(file_parts(inputs), target).write(open_sink, next_sink=next_sink)
 
 
 def convert_stream(
@@ -34,7 +34,10 @@ def convert_stream(
     scratch: Scratch,
     footer: Footer | None = None,
 ) -> Converted:
-    """Conform a source that can be read only once. A `bytes` piece is whole JSON objects."""
+    """Conform a source that can be read only once. A `bytes` piece is whole JSON objects.
+
+    `footer` is called after the last row.
+    """
     may_infer = not target.schema or target.source.new_columns == "add"
     with ExitStack() as stack:
         spool = Spool(pieces, scratch if may_infer else None, stack)
@@ -44,7 +47,7 @@ def convert_stream(
 
 def convert_table(table: pa.Table, target: Target, open_sink: OpenSink) -> Converted:
     """Conform a table in memory."""
-    return Conversion([Part(target.name, partial(_chunks, table))], target).write(open_sink, None)
+    return Conversion([Part(target.name, partial(_chunks, table))], target).write(open_sink)
 
 
 def infer(inputs: Sequence[Input], source: Source) -> Schema:

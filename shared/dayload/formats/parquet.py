@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dayload.core.errors import DeliveryError
@@ -21,9 +22,13 @@ CONFORMED = "dayload.conformed"
 """The footer key of a file that the conforming step wrote: its notes, and the renames made."""
 
 _ROW_GROUP_BYTES = 16 * limits.MIB
+_FOOTER_ENTRIES = 2048
+"""One for each column of each row group. The writer holds about 900 bytes for each."""
 _BATCH_BYTES = 4 * limits.MIB
 _FIRST_BATCH_ROWS = 128
 _READ_AHEAD_BYTES = 32 * limits.MIB
+_REPEATS = {pa.string(): 4, pa.date32(): 4, pa.int64(): 16, pa.float64(): 16}
+"""How often a sample's values must recur, on average, for a dictionary to cost no time."""
 
 
 class _Outlet(io.RawIOBase):
@@ -46,10 +51,14 @@ def write_parquet(
     arrow_schema: pa.Schema,
     sink: BinaryIO,
     footer: Footer | None = None,
+    may_stop: bool = False,
 ) -> int:
-    """Write Snappy Parquet and return the count of rows. After a failure there is no footer."""
+    """Write Snappy Parquet and return the count of rows. After a failure there is no footer.
+
+    With `may_stop`, the file ends when its footer grows large, and leaves the other batches.
+    """
     outlet = _Outlet(sink)
-    writer, rows = None, 0
+    writer, rows, entries = None, 0, 0
     try:
         for group in _row_groups(batches, arrow_schema):
             writer = writer or _writer(outlet, group)
@@ -57,6 +66,9 @@ def write_parquet(
                 writer.write_table(group, row_group_size=group.num_rows)
             rows += group.num_rows
             del group
+            entries += sum(_leaf_count(field.type) for field in arrow_schema)
+            if may_stop and entries >= _FOOTER_ENTRIES:
+                break
             # The footer's small, lasting allocations would otherwise pin ever more of the C heap.
             # Arrow's own allocators keep their pages apart, and would only fault them in again.
             pa.system_memory_pool().release_unused()
@@ -67,6 +79,10 @@ def write_parquet(
     finally:
         outlet.sink = None
     return rows
+
+
+def _leaf_count(kind: pa.DataType) -> int:
+    return sum(_leaf_count(kind.field(n).type) for n in range(kind.num_fields)) or 1
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.Table]:
@@ -82,7 +98,7 @@ def _row_groups(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterato
 
 
 def _writer(outlet: _Outlet, sample: pa.Table) -> pq.ParquetWriter:
-    """Statistics serve only to check partitions, and dictionaries pay only where text repeats."""
+    """Statistics serve only to check partitions, and dictionaries pay only where values repeat."""
     dated = [f.name for f in sample.schema if pa.types.is_temporal(f.type)]
     columns = zip(sample.schema.names, sample[:1000].columns, strict=True)
     repeating = [path for name, values in columns for path in _repeating(name, values)]
@@ -90,6 +106,7 @@ def _writer(outlet: _Outlet, sample: pa.Table) -> pq.ParquetWriter:
         outlet,
         sample.schema,
         compression="snappy",
+        data_page_version="1.0",  # The kind that every reader knows.
         use_dictionary=repeating,
         write_statistics=dated,
         write_batch_size=8192,
@@ -101,7 +118,9 @@ def _repeating(path: str, values: pa.ChunkedArray) -> Iterator[str]:
     if pa.types.is_struct(kind):
         for field, member in zip(kind, values.flatten(), strict=True):
             yield from _repeating(f"{path}.{field.name}", member)
-    elif kind in (pa.string(), pa.date32()) and 4 * len(values.unique()) < len(values):
+    elif pa.types.is_list(kind):
+        yield from _repeating(f"{path}.list.element", pc.list_flatten(values))
+    elif kind in _REPEATS and _REPEATS[kind] * len(values.unique()) < len(values):
         yield path
 
 

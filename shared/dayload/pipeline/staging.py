@@ -3,6 +3,7 @@
 import uuid
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import count, islice
 from typing import BinaryIO, Literal
 
 from dayload.core.config import Source
@@ -10,10 +11,11 @@ from dayload.core.deadline import Deadline
 from dayload.core.errors import DeliveryError
 from dayload.core.schema import Schema
 from dayload.formats.contract import Converted
-from dayload.gcp.storage import Gone
+from dayload.gcp.storage import Gone, Stored
 from dayload.pipeline import targets
 from dayload.pipeline.context import Pipeline
 from dayload.pipeline.folder import Folder
+from dayload.pipeline.read_ahead import for_each, reading_ahead
 from dayload.pipeline.state import Delivery, Load
 
 
@@ -48,24 +50,32 @@ def stage(
     if not all(member in folder.objects for member in delivery.members):
         raise Gone(f"A file of {delivery.label} has been deleted.")
     files = [folder.objects[member] for member in delivery.members]
-    inputs = [landing.input(file, deadline) for file in files]
+    stored = [landing.input(file, deadline) for file in files]
     # Each attempt writes names of its own, so that a name never stands for two contents.
     token = f"{delivery.id}-{uuid.uuid4().hex[:12]}"
+    fresh = (day.staged(token, number) for number in count())
     names: list[str] = []
 
-    def open_sink() -> AbstractContextManager[BinaryIO]:
-        names[:] = [day.staged(token, 0)]
-        return work.create(names[0])
+    def first_sink() -> AbstractContextManager[BinaryIO]:
+        names.clear()
+        return next_sink()
 
-    converted = conforming(inputs, target) or convert(inputs, target, open_sink)
+    def next_sink() -> AbstractContextManager[BinaryIO]:
+        names.append(next(fresh))
+        return work.create(names[-1])
+
+    def copy(pair: tuple[Stored, str]) -> None:
+        deadline.sleep(0, "the files to be copied")
+        landing.copy(pair[0], work, pair[1])
+
+    with reading_ahead(stored) as inputs:
+        converted = conforming(inputs, target) or convert(inputs, target, first_sink, next_sink)
     _screen(target.source, delivery, converted.rows, loaded)
     if not converted.rows:
         return Staged((), converted)
     if not names:
-        for number, file in enumerate(files):
-            deadline.sleep(0, "the files to be copied")
-            names.append(day.staged(token, number))
-            landing.copy(file, work, names[-1])
+        names += islice(fresh, len(files))
+        for_each(list(zip(files, names, strict=True)), copy)
     return Staged(tuple(map(work.uri, names)), converted)
 
 
