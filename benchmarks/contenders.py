@@ -25,13 +25,8 @@ from dayload.pipeline.dropping import drop
 
 DAY = Day(SOURCE, DATE)
 
-# What terraform/functions.tf sets.
-_DEPLOYED = {
-    "ARROW_DEFAULT_MEMORY_POOL": "jemalloc",
-    "MALLOC_MMAP_THRESHOLD_": "2500000",
-    "MALLOC_TRIM_THRESHOLD_": "8000000",
-    "LOG_EXECUTION_ID": "true",
-}
+_DEPLOYED = {"LOG_EXECUTION_ID": "true"}
+"""What the service sets, and terraform/functions.tf repeats."""
 _QUIET = {"RUNTIME__DLTHUB_TELEMETRY": "false", "DAGSTER_DISABLE_TELEMETRY": "1"}
 _TARGETS = {"extractor": "extract", "loader": "load", "sweeper": "sweep"}
 
@@ -82,7 +77,7 @@ def served(environment: str, name: str, **data: str) -> Contender:
     """One of `programs/` under functions-framework, given one event."""
 
     def contender(case: Case, folder: Path) -> Sample:
-        environ = {**case.environ, **_QUIET, "LOG_EXECUTION_ID": "true"}
+        environ = {**case.environ, **_QUIET, **_DEPLOYED}
         return _serve(environment, PROGRAMS / f"{name}.py", "extract", data, environ, folder)
 
     return contender

@@ -99,13 +99,8 @@ resource "google_cloudfunctions2_function" "function" {
     vpc_connector_egress_settings    = each.key == "extractor" && var.vpc_connector != null ? "PRIVATE_RANGES_ONLY" : null
 
     environment_variables = {
-      ARROW_DEFAULT_MEMORY_POOL = "jemalloc"
-      DAYLOAD_CONFIG            = local.zip_config
-      DAYLOAD_TIMEOUT_SECONDS   = tostring(local.sizes[each.key].timeout_seconds)
-
-      # Transfer buffers go back to the system when freed, and do not leave holes in the heap.
-      MALLOC_MMAP_THRESHOLD_ = "2500000"
-      MALLOC_TRIM_THRESHOLD_ = "8000000"
+      DAYLOAD_CONFIG          = local.zip_config
+      DAYLOAD_TIMEOUT_SECONDS = tostring(local.sizes[each.key].timeout_seconds)
 
       # The service adds this itself, which would show as drift.
       LOG_EXECUTION_ID = "true"

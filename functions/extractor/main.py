@@ -3,7 +3,7 @@
 import functions_framework
 from cloudevents.http import CloudEvent
 
-from dayload.handlers import Deployment
+from dayload.deployment import Deployment
 
 deployment = Deployment()
 

@@ -3,8 +3,10 @@
 import functions_framework
 from cloudevents.http import CloudEvent
 
-from dayload.handlers import Deployment
+from dayload.core import process
+from dayload.deployment import Deployment
 
+process.leave_out_extras()
 deployment = Deployment()
 
 

@@ -2,22 +2,18 @@
 
 import base64
 import binascii
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from cloudevents.http import CloudEvent
 
 from dayload.core import log
-from dayload.core.config_file import load_config
 from dayload.core.deadline import Deadline
 from dayload.core.errors import ConfigError, DayloadError, DeliveryError
 from dayload.core.paths import Day
-from dayload.gcp.clients import Clients
 from dayload.pipeline import ticks
 from dayload.pipeline.context import Pipeline
 
@@ -102,31 +98,6 @@ class Handlers:
         with _retrying(None):
             sweep(self._pipeline, deadline, recent=scope == "recent")
         return None
-
-
-class Deployment:
-    """The handlers for the config that DAYLOAD_CONFIG names, as that file now stands.
-
-    The config is first read at import, so that a wrong one fails the deployment and not every
-    event. Clients wait for the first event, since the server forks after the import.
-    """
-
-    def __init__(self) -> None:
-        log.to_stdout()
-        self._path = Path(os.environ.get("DAYLOAD_CONFIG", "dayload.yaml"))
-        self._config = load_config(self._path)
-        self._modified = self._path.stat().st_mtime_ns
-        self._handlers: Handlers | None = None
-
-    @property
-    def handlers(self) -> Handlers:
-        if (modified := self._path.stat().st_mtime_ns) != self._modified:
-            self._config, self._handlers = load_config(self._path), None
-            self._modified = modified
-        if self._handlers is None:
-            clients = Clients(self._config.project, os.environ)
-            self._handlers = Handlers(Pipeline(self._config, clients), os.environ)
-        return self._handlers
 
 
 def _parse(data: Any, shape: type[_Shape]) -> _Shape:

@@ -145,7 +145,6 @@ def test_a_function_is_private_retried_capped_and_told_its_timeout(plan, name):
     assert 1 <= function["max_instance_count"] <= 5
     assert function["timeout_seconds"] == TIMEOUT_SECONDS == 540
     assert function["environment_variables"]["DAYLOAD_TIMEOUT_SECONDS"] == "540"
-    assert function["environment_variables"]["ARROW_DEFAULT_MEMORY_POOL"] == "jemalloc"
     defined = ast.parse(plan.files(name)["main.py"]).body
     assert [f.name for f in defined if isinstance(f, ast.FunctionDef)] == [function["entry_point"]]
 

@@ -11,6 +11,7 @@ import click
 from dayload.cli import options
 from dayload.cli.output import printable, progress
 from dayload.cli.session import Session
+from dayload.core import process
 from dayload.core.plurals import counted
 
 if TYPE_CHECKING:
@@ -51,11 +52,12 @@ def check(
     A source with no declared schema is judged as on its first day. With --local, it is judged
     against the local stack's table.
     """
-    from dayload.core.local_files import replacing
-    from dayload.core.paths import Day
-    from dayload.formats.contract import Input
-    from dayload.formats.convert import convert
-    from dayload.pipeline import names, targets
+    with process.importing():
+        from dayload.core.local_files import replacing
+        from dayload.core.paths import Day
+        from dayload.formats.contract import Input
+        from dayload.formats.convert import convert
+        from dayload.pipeline import names, targets
 
     known = None
     if session.local:
@@ -84,7 +86,8 @@ def check(
 @click.pass_obj
 def extract(session: Session, source: str, date: dt.date, out: Path) -> None:
     """Run the extractor into a local Parquet file, with no cloud."""
-    from dayload.pipeline.extract_file import extract_to_file
+    with process.importing():
+        from dayload.pipeline.extract_file import extract_to_file
 
     with progress(f"Extracting {source} {date}") as advance:
         converted = extract_to_file(

@@ -10,6 +10,7 @@ from dayload import __version__
 from dayload.cli import deliver, demo, doctor, files, load, mend, observe, project
 from dayload.cli.output import printable
 from dayload.cli.session import Session
+from dayload.core import process
 from dayload.core.errors import ConfigError, DayloadError
 
 
@@ -56,4 +57,5 @@ def main(ctx: click.Context, config: Path, local: bool) -> None:
     Exit status 0: all is well. 1: data was rejected, held, failed or missing. 2: wrong usage or
     config.
     """
+    process.tune()
     ctx.obj = Session(config, local, ctx.with_resource(ExitStack()))
