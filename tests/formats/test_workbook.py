@@ -68,3 +68,14 @@ def test_a_far_stray_cell_is_refused_before_memory_is_set_aside_for_it():
     book.active["XFD1048576"] = 1
     book.save(buffer)
     assert "stray cells" in refusal("a.xlsx", buffer.getvalue())
+
+
+@pytest.mark.parametrize("last", [7, 10**15, 2.5, 2**53, 1e300])
+def test_a_number_is_the_same_text_whatever_shares_its_column(last):
+    data = workbook([["k", "v"], ["a", -12], ["b", None], ["c", 123456789012], ["d", last]])
+    assert load("a.xlsx", data, {"k": "STRING", "v": "STRING"})["v"][:3] == [
+        "-12",
+        None,
+        "123456789012",
+    ]
+    assert load("a.xlsx", data, {"k": "STRING", "v": "FLOAT64"})["v"][3] == last

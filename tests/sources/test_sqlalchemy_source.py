@@ -98,6 +98,11 @@ def test_a_wrong_set_up_is_explained(query, tmp_path, secret, message):
     [
         ([Decimal("1.5"), Decimal("1e-12")], "BIGNUMERIC", None),
         ([2**64, 1], "NUMERIC", None),
+        ([5, 0.1], "NUMERIC", [5, Decimal("0.1")]),
+        ([2**53 + 1, 0.5], "NUMERIC", None),
+        ([10**400, 0.5], "STRING", ["1" + "0" * 400, "0.5"]),
+        ([5, 0.1 + 0.2], "BIGNUMERIC", [5, Decimal("0.30000000000000004")]),
+        ([5, 1e-300], "FLOAT64", None),
         ([NOON.astimezone(dt.timezone(dt.timedelta(hours=2))), NOON], "TIMESTAMP", None),
         ([NOON.replace(tzinfo=None), NOON], "TIMESTAMP", [NOON - dt.timedelta(hours=9), NOON]),
         ([uuid.UUID(int=1), None], "STRING", [str(uuid.UUID(int=1)), None]),

@@ -35,6 +35,7 @@ class _Span:
     delimiter: str
     padded: bool = False
     """Whether spaces come before an opening quote, which pyarrow would take for text."""
+    final: bool = False
 
     def rows(self, errors: str = "strict", blank: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each row, with the line on which it starts. An empty line is one only if `blank`."""
@@ -192,7 +193,7 @@ def _spans(text: Text, data: bytes, line: int, delimiter: str) -> Iterator[_Span
         more = text.read(max(size, len(data) // 2))
         end, padded = quoting.scan(data, line, final=not more)
         if end:
-            span = _Span(data[:end], line, delimiter, padded)
+            span = _Span(data[:end], line, delimiter, padded, final=not more)
             yield span
             line += count_lines(span.data)
         if not more:
@@ -227,7 +228,8 @@ class _Parser:
             return self._carefully(span)
         # pyarrow drops a byte-order mark from the start of whatever it is given.
         if not span.padded and not self._uneven and not span.data.startswith(b"\xef\xbb\xbf"):
-            plan = self._planner.plan(span.data)
+            # The last rows are looked at as text, for a footer.
+            plan = Plan() if span.final else self._planner.plan(span.data)
             block = self._quickly(span, plan)
             if block is None and plan.kinds:
                 self._planner.missed()

@@ -3,9 +3,11 @@
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from itertools import chain, islice
+from types import NoneType
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -17,7 +19,7 @@ from dayload.formats import arrays, grid, limits
 from dayload.formats.arrays import Array
 from dayload.formats.chunk import Chunk, Request
 from dayload.formats.faults import BadFile, listed, quoted
-from dayload.formats.numbers import decimal_setting
+from dayload.formats.numbers import decimal_setting, may_be_rounded
 from dayload.formats.streams import BLOCK
 
 _CELLS_A_BLOCK = 100_000
@@ -42,7 +44,7 @@ def read_workbook(stream: Any, request: Request) -> Iterator[Chunk]:
         return
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     numbered = islice(enumerate(sheet.iter_rows(), 1), request.source.csv.skip_rows, None)
-    rows = (entry for entry in numbered if entry[1].count("") < len(entry[1]))
+    rows = (entry for entry in numbered if any(entry[1]) or entry[1].count("") < len(entry[1]))
     head = list(islice(rows, grid.HEAD_ROWS))
     texts = [[_text(cell) or "" for cell in row] for _, row in head]
     start = next((n for n, row in enumerate(texts) if grid.filled(row)), None)
@@ -101,9 +103,9 @@ def _inspect(xml: IO[bytes]) -> tuple[bool, BadFile | None]:
         data, end, rest = (rest + more).rpartition(b"row>")
         data += end
         has_values = has_values or bool(re.search(rb"[<:](?:v|is|f)>", data))
-        for cell in _last_filled(data):
-            rows = max(rows, int(cell[2]))
-            columns = max(columns, _column_number(cell[1]))
+        cells = list(_last_filled(data))
+        rows = max([rows, *(int(cell[2]) for cell in cells)])
+        columns = max([columns, *map(_column_number, {cell[1] for cell in cells})])
         fault = fault or _hidden_fault(data)
     if rows * columns > limits.WORKBOOK_CELLS:
         fault = BadFile(
@@ -135,12 +137,12 @@ def _hidden_fault(data: bytes) -> BadFile | None:
         cell = _cell_before(data, match.start())
         return f"cell {(cell[1] + cell[2]).decode()}" if cell else ""
 
-    for match in _ERROR.finditer(data):
+    for match in _ERROR.finditer(data) if b"#" in data else ():
         if match[1] != b"#N/A":
             return BadFile(
                 f"{quoted(match[1])} is an error, not a value. Correct it.", place(match)
             )
-    for match in _UNCALCULATED.finditer(data):
+    for match in _UNCALCULATED.finditer(data) if b"f" in data and b"f>" in data else ():
         # A formula whose result is empty text says that it is a string.
         if (
             b'"str"'
@@ -157,7 +159,7 @@ def _blocks(rows: Rows, header: Sequence[str], request: Request) -> Iterator[gri
     decimal = decimal_setting(request.source.csv) or "."
     while batch := list(islice(rows, max(_CELLS_A_BLOCK // width, 100))):
         for number, row in batch:
-            if any(cell != "" and str(cell).strip() for cell in row[width:]):
+            if len(row) > width and any(str(cell).strip() for cell in row[width:]):
                 raise BadFile(
                     "it has a value to the right of the header's last name. Name that column, "
                     "or set `csv.skip_rows` if the header is further down.",
@@ -179,8 +181,14 @@ def _row(numbers: list[int], index: int) -> str:
 def _column(cells: Sequence[Any], decimal: str, column_type: str) -> Array:
     """Real numbers leave no doubt about their decimal mark, and must not come to seem to."""
     spell = repr if column_type == "FLOAT64" else _digits
-    if all(type(cell) in (float, int) or cell == "" for cell in cells):
-        return arrays.tokens(pa.array([None if c == "" else spell(c) for c in cells], pa.string()))
+    cells = [None if cell == "" else cell for cell in cells]
+    kinds = set(map(type, cells)) - {NoneType}
+    if kinds <= {float, int}:
+        whole = _as_whole_numbers(cells)
+        spelled = (None if cell is None else spell(cell) for cell in cells)
+        return arrays.tokens(pa.array(spelled, pa.string()) if whole is None else whole)
+    if kinds == {str}:
+        return pa.array(cells, pa.string())
 
     def among_text(number: float) -> str:
         text = re.sub(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$", r"\g<0>0", spell(number))
@@ -189,6 +197,15 @@ def _column(cells: Sequence[Any], decimal: str, column_type: str) -> Array:
     as_is = column_type == "STRING"
     texts = [_text(c) if as_is or type(c) is not float else among_text(c) for c in cells]
     return pa.array(texts, pa.string())
+
+
+def _as_whole_numbers(cells: Sequence[float | None]) -> Array | None:
+    """The digits of a whole column at once, if it has no fraction and nothing huge."""
+    with suppress(pa.ArrowInvalid):
+        numbers = pa.array(cells, pa.float64())
+        if not may_be_rounded(numbers).true_count:
+            return numbers.cast(pa.int64()).cast(pa.string())
+    return None
 
 
 def _digits(number: float) -> str:
@@ -203,7 +220,7 @@ def _digits(number: float) -> str:
 
 
 def _text(cell: Any) -> str | None:
-    if isinstance(cell, str):
+    if cell is None or isinstance(cell, str):
         return cell or None
     if isinstance(cell, bool):
         return "true" if cell else "false"

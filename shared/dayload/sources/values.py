@@ -5,14 +5,20 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
+from dayload.core.schema import Field
 from dayload.formats import arrays
+from dayload.formats.types import value_type
 
 _TYPED = {str, int, float, bool, bytes, Decimal, dt.date, dt.time, dt.datetime}
+_PLAIN = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+"""Naming the type spares Arrow a pass over the values."""
+_NUMERIC = value_type(Field("", "NUMERIC"))
 _PACKED_INFINITY = re.compile(rb"\xcb[\x7f\xff]\xf0\0{6}")
 
 
@@ -58,10 +64,15 @@ def _finite(value: Any) -> Any:
 
 def to_column(values: Sequence[Any]) -> pa.Array:
     """Arrow's own type if the values share one. Its guess for a mixture would change values."""
-    kinds = set(map(type, values)) - {type(None)}
+    kinds = set(map(type, values)) - {NoneType}
     with suppress(OverflowError, TypeError, ValueError):
         if len(kinds) <= 1 and kinds <= _TYPED and not _mixes_zones(values, kinds):
-            return pa.array(values)
+            return pa.array(values, _PLAIN.get(next(iter(kinds), NoneType)))
+    with suppress(OverflowError, ValueError):
+        if kinds == {int, float}:  # As in SQLite, which stores an amount of 5.00 as 5.
+            digits = pa.array(values, pa.float64()).cast(pa.string())
+            if (amounts := arrays.try_cast(digits, _NUMERIC)) is not None:
+                return amounts
     with suppress(TypeError, ValueError):
         if kinds <= {int, float, Decimal}:
             return pa.array([None if value is None else Decimal(str(value)) for value in values])
