@@ -2,20 +2,23 @@
 
 import gc
 import gzip
+import io
 import random
 import threading
 from dataclasses import replace
 
+import pyarrow.orc
 import pytest
 import requests
 
 from dayload.core.deadline import Deadline, OutOfTime
-from dayload.formats import json_file
+from dayload.formats import json_file, orc
 from dayload.formats import parquet as parquet_writer
 from dayload.gcp import storage, streams
 from dayload.gcp.storage import Gone
 from dayload.gcp.streams import CHUNK
-from dayload.pipeline.read_ahead import AT_ONCE
+from dayload.pipeline.dropping import drop
+from dayload.pipeline.many_files import AT_ONCE
 from tests.faults.samples import SCHEMA, broken_csv, csv, parquet
 from tests.faults.wire import error
 from tests.faults.world import DAY, LANDING
@@ -195,3 +198,25 @@ def test_a_long_file_is_staged_as_several_that_load_as_one(world, monkeypatch, l
     assert len(job["configuration"]["load"]["sourceUris"]) > 2
     assert [row["n"] for row in world.rows()] == list(range(300))
     assert world.pipeline().states.read(DAY)[0].loaded.rows == 300
+
+
+def test_many_files_are_dropped_in_their_order(world, tmp_path):
+    tags = [f"t{n:02}" for n in range(2 * AT_ONCE)]
+    for tag in tags:
+        (tmp_path / f"{tag}.csv").write_text(csv(tag))
+    drop(world.pipeline(), DAY, sorted(tmp_path.iterdir()))
+    world.settle()
+    assert [row["tag"] for row in world.rows()] == tags
+
+
+@pytest.mark.parametrize("stripe_size", [2**16, 2**26], ids=["many stripes", "one"])
+def test_an_orc_file_is_downloaded_once(world, small_chunks, monkeypatch, stripe_size):
+    monkeypatch.setattr(orc, "_BLOCK", SMALL_CHUNK)
+    rng, data = random.Random(3), io.BytesIO()
+    columns = {f"c{n}": [rng.getrandbits(60) for _ in range(20_000)] for n in range(12)}
+    pyarrow.orc.write_table(pyarrow.table(columns), data, stripe_size=stripe_size)
+    world.configure()
+    world.upload("a.orc", data.getvalue())
+    world.settle()
+    assert [row["c11"] for row in world.rows()] == columns["c11"]
+    assert len(ranges(world)) <= 2 * (data.tell() // SMALL_CHUNK + 2)

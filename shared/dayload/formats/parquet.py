@@ -26,7 +26,7 @@ _FOOTER_ENTRIES = 2048
 """One for each column of each row group. The writer holds about 900 bytes for each."""
 _BATCH_BYTES = 4 * limits.MIB
 _FIRST_BATCH_ROWS = 128
-_READ_AHEAD_BYTES = 32 * limits.MIB
+_READ_AHEAD_BYTES = 64 * limits.MIB
 _REPEATS = {pa.string(): 4, pa.date32(): 4, pa.int64(): 16, pa.float64(): 16}
 """How often a sample's values must recur, on average, for a dictionary to cost no time."""
 
@@ -180,6 +180,10 @@ def _schema(file: pq.ParquetFile) -> pa.Schema:
     return pa.schema(map(zoned, schema)) if "int96 " in str(file.schema) else schema
 
 
+def _stored_size(group: pq.RowGroupMetaData) -> int:
+    return sum(group.column(n).total_compressed_size for n in range(group.num_columns))
+
+
 def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
     file = open_parquet(stream)
     start = empty_chunk(file)
@@ -188,7 +192,7 @@ def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
     if sum(group.total_byte_size for group in groups) > streams.most_bytes(source):
         raise streams.too_expanded(streams.most_bytes(source))
     yield start
-    if any(group.total_byte_size > _READ_AHEAD_BYTES for group in groups):
+    if any(_stored_size(group) > _READ_AHEAD_BYTES for group in groups):
         # Smaller row groups are read in one run. These are read by turns, a share for each column.
         share = _READ_AHEAD_BYTES // file.metadata.num_columns
         file = open_parquet(stream, file.metadata, max(share, 64 * 1024))

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from dayload.formats import limits, names, streams
-from dayload.formats.chunk import Chunk, Request, no_rows, typed_chunk
+from dayload.formats.chunk import Chunk, Request
 from dayload.formats.contract import Input
 from dayload.formats.conversion import Part
 from dayload.formats.faults import BadFile
@@ -61,19 +61,8 @@ def _read_binary(stream: Any, kind: str, file: Input, request: Request) -> Itera
         from dayload.formats.workbook import read_workbook
 
         return read_workbook(stream, request)
-    return read_parquet(stream, file) if kind == "parquet" else _read_orc(stream)
+    if kind == "orc":
+        from dayload.formats.orc import read_orc
 
-
-def _read_orc(stream: Any) -> Iterator[Chunk]:
-    from pyarrow import orc
-
-    file = orc.ORCFile(stream)
-    streams.check_values(file.nrows, len(file.schema))
-    yield typed_chunk(no_rows(file.schema), 0)
-    rows = 0
-    for number in range(file.nstripes):
-        stripe = file.read_stripe(number)
-        stripe.validate(full=True)
-        for start in range(0, stripe.num_rows, 32_768):
-            yield typed_chunk(stripe.slice(start, 32_768), rows + start)
-        rows += stripe.num_rows
+        return read_orc(stream)
+    return read_parquet(stream, file)

@@ -11,9 +11,11 @@ from dayload.core.deadline import Deadline
 from dayload.core.errors import DeliveryError
 from dayload.core.paths import Day
 from dayload.formats.contract import Input
+from dayload.gcp.storage import Stored
 from dayload.pipeline import manifests, targets
 from dayload.pipeline.bulk import each_day
 from dayload.pipeline.context import Pipeline
+from dayload.pipeline.many_files import side_by_side
 from dayload.pipeline.reconcile import destination_of
 
 if TYPE_CHECKING:
@@ -26,12 +28,13 @@ def drop(pipeline: Pipeline, day: Day, files: Sequence[Path]) -> str:
         raise DeliveryError(f"A day can have at most {manifests.MAX_FILES:,} files.")
     run_id = str(uuid.uuid4())
     uses = Counter(file.name for file in files)
-    stored = [
-        pipeline.landing.upload(
-            day.dropped(run_id, f"{number}/{file.name}" if uses[file.name] > 1 else file.name), file
-        )
-        for number, file in enumerate(files, 1)
-    ]
+
+    def upload(index: int) -> Stored:
+        file = files[index]
+        name = f"{index + 1}/{file.name}" if uses[file.name] > 1 else file.name
+        return pipeline.landing.upload(day.dropped(run_id, name), file)
+
+    stored = side_by_side(upload, range(len(files)))
     return manifests.write(pipeline.landing, day, run_id, stored, "drop")
 
 

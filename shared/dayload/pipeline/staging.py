@@ -15,7 +15,7 @@ from dayload.gcp.storage import Gone, Stored
 from dayload.pipeline import targets
 from dayload.pipeline.context import Pipeline
 from dayload.pipeline.folder import Folder
-from dayload.pipeline.read_ahead import for_each, reading_ahead
+from dayload.pipeline.many_files import reading_ahead, side_by_side
 from dayload.pipeline.state import Delivery, Load
 
 
@@ -75,7 +75,7 @@ def stage(
         return Staged((), converted)
     if not names:
         names += islice(fresh, len(files))
-        for_each(list(zip(files, names, strict=True)), copy)
+        side_by_side(copy, list(zip(files, names, strict=True)))
     return Staged(tuple(map(work.uri, names)), converted)
 
 

@@ -10,6 +10,7 @@ from typing import BinaryIO, TypeVar
 from dayload.formats.contract import Input
 
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 AT_ONCE = 8
 """Requests in flight, within the ten connections that the client keeps. Fewer files take turns."""
@@ -26,11 +27,10 @@ def _threads() -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def for_each(items: Sequence[_Item], work: Callable[[_Item], object]) -> None:
+def side_by_side(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Raises the fault of the first item that has one, once no work is under way."""
     with _threads() as pool:
-        for _ in (pool.map if len(items) >= AT_ONCE else map)(work, items):
-            pass
+        return list(pool.map(work, items) if len(items) >= AT_ONCE else map(work, items))
 
 
 @contextmanager

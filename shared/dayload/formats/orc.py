@@ -1,0 +1,67 @@
+"""ORC files, a stripe at a time."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from pyarrow import orc
+
+from dayload.formats import limits, streams
+from dayload.formats.chunk import Chunk, no_rows, typed_chunk
+
+_ROWS = 32_768
+_BLOCK = 8 * limits.MIB
+
+
+def read_orc(stream: Any) -> Iterator[Chunk]:
+    stored = _Remembering(stream)
+    file = orc.ORCFile(stored)
+    streams.check_values(file.nrows, len(file.schema))
+    yield typed_chunk(no_rows(file.schema), 0)
+    rows = 0
+    for number in range(file.nstripes):
+        stripe = file.read_stripe(number)
+        stored.forget()
+        stripe.validate(full=True)
+        for start in range(0, stripe.num_rows, _ROWS):
+            yield typed_chunk(stripe.slice(start, _ROWS), rows + start)
+        rows += stripe.num_rows
+        del stripe
+
+
+class _Remembering(io.RawIOBase):
+    """Reads each block once. The library jumps about a stripe, and a jump may be a download."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._size = stream.seek(0, io.SEEK_END)
+        self._position = 0
+        self._blocks: dict[int, bytes] = {}
+
+    def forget(self) -> None:
+        """Keep only the furthest block that was read for a stripe, in which the next begins."""
+        furthest = max(self._blocks.keys() - {self._size // _BLOCK}, default=self._size // _BLOCK)
+        self._blocks = {n: block for n, block in self._blocks.items() if n >= furthest}
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start, parts = self._position, []
+        self._position = stop = max(
+            start, self._size if size < 0 else min(start + size, self._size)
+        )
+        for number in range(start // _BLOCK, -(-stop // _BLOCK)):
+            first = number * _BLOCK
+            if number not in self._blocks:
+                self._stream.seek(first)
+                self._blocks[number] = self._stream.read(_BLOCK)
+            parts.append(memoryview(self._blocks[number])[max(start - first, 0) : stop - first])
+        return b"".join(parts)
