@@ -1,13 +1,15 @@
 """Once a file has shown its habits, Arrow converts its values unaided. No result may change."""
 
+import json
 import random
 import re
+from datetime import datetime
 from decimal import Decimal
 
 import pytest
 
 from dayload.core.errors import DeliveryError
-from dayload.formats import csv_file, csv_types, json_file, json_shape
+from dayload.formats import csv_file, csv_quotes, csv_types, json_file, json_shape, numbers, times
 from tests.formats.delivery import load
 
 
@@ -32,14 +34,14 @@ def any_number(rng):
 @pytest.mark.parametrize("kind", ["NUMERIC", "FLOAT64"])
 def test_a_json_number_of_any_size_is_exact_or_refused(kind, monkeypatch):
     rng = random.Random(1)
-    numbers = ["1e-99999999", "660217873449796069096568111771184.0"]
-    numbers += [any_number(rng) for _ in range(150)]
-    texts = ['{"v": 1.5}\n' * 20 + f'{{"v": {n}}}\n' for n in numbers + [f'"{n}"' for n in numbers]]
+    given = ["1e-99999999", "660217873449796069096568111771184.0"]
+    given += [any_number(rng) for _ in range(150)]
+    texts = ['{"v": 1.5}\n' * 20 + f'{{"v": {n}}}\n' for n in given + [f'"{n}"' for n in given]]
     monkeypatch.setattr(json_file, "BLOCK", 256)
     quick = [outcome("a.jsonl", text, {"v": kind}) for text in texts]
     monkeypatch.setattr(json_shape, "_by_arrow", lambda *_: None)
     assert quick == [outcome("a.jsonl", text, {"v": kind}) for text in texts]
-    for number, result in zip(numbers * 2, quick, strict=True):
+    for number, result in zip(given * 2, quick, strict=True):
         if kind == "NUMERIC" and not isinstance(result, str):
             assert Decimal(re.findall(r"Decimal\('(.*?)'\)", result[0])[-1]) == Decimal(number)
 
@@ -122,3 +124,63 @@ def test_a_number_that_means_no_value_is_null_throughout(either_way):
 def test_one_columns_decimal_mark_is_not_taken_for_anothers(either_way, usual, odd):
     text = "k;a;b\n" + rows([f"2,5;{usual}"], 60) + rows([f"2,5;{odd}"], 1)
     either_way(text, {"k": "STRING", "a": "FLOAT64", "b": "FLOAT64"})
+
+
+@pytest.mark.parametrize(
+    "kind", ["INT64", "NUMERIC", "NUMERIC(5, 2)", "BIGNUMERIC", "BIGNUMERIC(38, 30)"]
+)
+def test_arrow_reads_a_number_as_pythons_decimals_do(kind, monkeypatch):
+    rng = random.Random(2)
+    given = [any_number(rng) for _ in range(60)] + ["+5", "-0.0", "9223372036854775808.0"]
+    given += [f"+{rng.randrange(10**n) / 100:.{n}E}" for n in range(1, 20) for _ in range(3)]
+    quick = [outcome("a.csv", f"v\n1.0E0\n{number}\n", {"v": kind}) for number in given]
+    assert {type(result) for result in quick} == {str, tuple}
+    monkeypatch.setattr(numbers, "_WITHIN_BIGNUMERIC", "")
+    assert quick == [outcome("a.csv", f"v\n1.0E0\n{number}\n", {"v": kind}) for number in given]
+
+
+@pytest.mark.parametrize("count", ["1773477000.5", "1773477000.9999999", "1773477000123.4567"])
+def test_an_epochs_fraction_is_the_same_beside_an_exponent(count):
+    schema, other = {"v": "TIMESTAMP"}, f"{Decimal(count):E}"
+    alone = load("a.jsonl", f'{{"v": {count}}}', schema)["v"]
+    assert load("a.jsonl", f'{{"v": {count}}}\n{{"v": {other}}}', schema)["v"] == alone * 2
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d%H%M%S", "%H.%M %d/%m/%Y", "%Y-%d-%m %Hh%M"])
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_format_with_an_odd_clock_is_followed(spelling, at_once, monkeypatch):
+    if not at_once:
+        monkeypatch.setattr(times, "by_fixed_format", lambda *_: None)
+    moments = [datetime(2026, 3, 4, 8, 30), datetime(2026, 10, 28, 23, 59)]
+    text = "v\n" + "".join(f"{moment:{spelling}}\n" for moment in moments)
+    settings = {"csv": {"date_format": spelling}}
+    assert load("a.csv", text, {"v": "DATETIME"}, **settings)["v"] == moments
+    assert load("a.csv", text, **settings)["v"] == moments
+    unreal = text.replace("28", "32")
+    assert "line 3" in outcome("a.csv", unreal, {"v": "DATETIME"}, **settings)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_spaces_before_quotes_are_removed_as_the_careful_parser_skips_them(seed, monkeypatch):
+    rng = random.Random(seed)
+
+    def cell():
+        text = "".join(rng.choices('a ,"\n', k=rng.randrange(5))).replace('"', '""')
+        odd = [' 5" nail', ' "a" '] if seed % 4 == 0 else []
+        return rng.choice([f' "{text}"', f'  "{text}"', f'"{text}"', " b ", *odd])
+
+    text = "k,x,y\n" + "".join(f"k{n},{cell()},{cell()}\n" for n in range(150))
+    monkeypatch.setattr(csv_file, "BLOCK", 64 if seed % 2 else 2**20)
+    quick = load("a.csv", text).rows
+    monkeypatch.setattr(csv_quotes.Quoting, "unpadded", lambda *_: None)
+    assert load("a.csv", text).rows == quick
+    assert len(quick) == 150
+
+
+def test_an_array_is_cut_between_records_whatever_its_text_holds(monkeypatch):
+    monkeypatch.setattr(json_file, "BLOCK", 256)
+    records = [
+        {"id": n, "note": ["{", ',{"id', "a"][n % 3], "items": [{"id": 1}, {"id": 2}][: n % 5]}
+        for n in range(200)
+    ]
+    assert load("a.json", json.dumps(records)).rows == records

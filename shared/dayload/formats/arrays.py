@@ -55,7 +55,7 @@ def matches(text: Array, pattern: str) -> Array:
     return pc.match_substring_regex(text, f"^(?:{pattern})$")
 
 
-def occurs(pattern: str, data: bytes) -> bool:
+def occurs(pattern: str, data: bytes | memoryview) -> bool:
     """A search of a large block, which Arrow's matcher makes faster than Python's."""
     return bool(pc.match_substring_regex(one_blob(data), pattern).true_count)
 

@@ -11,8 +11,9 @@ from itertools import chain, islice
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from dayload.formats import arrays, grid, limits
+from dayload.formats import grid, limits
 from dayload.formats.chunk import Chunk, Request
+from dayload.formats.csv_quotes import Quoting
 from dayload.formats.csv_types import Plan, Planner
 from dayload.formats.faults import BadFile
 from dayload.formats.grid import Block, filled
@@ -71,7 +72,7 @@ def read_csv(text: Text, request: Request, prefer_tabs: bool) -> Iterator[Chunk]
         match = _LINE.match(data)
         data, line = data[match.end() if match else len(data) :], line + 1
     delimiter = delimiter or _find_delimiter(data, line, request, prefer_tabs)
-    spans = _spans(text, data, line, delimiter)
+    spans = _spans(text, data, line, delimiter, options.trim and delimiter != " ")
     for span in spans:
         if head := _head(span):
             break
@@ -130,62 +131,8 @@ def _find_delimiter(data: bytes, line: int, request: Request, prefer_tabs: bool)
     return best[0] if best else ","
 
 
-class _Quoting:
-    """Finds where rows end, and refuses the broken quoting that both parsers would let by."""
-
-    def __init__(self, delimiter: str) -> None:
-        edge = rf"\x{ord(delimiter):02x}\r\n"
-        quoted = rf'"[^"]*+(?:""[^"]*+)*+" *+(?![^{edge}])'
-        # A quote inside an unquoted value, as in `5" nail`, is just a character.
-        inside = rf'(?<=[^{edge} ])"|(?<=[^{edge} ] )"|(?<=[^{edge} ]  )"'
-        self._strict, self._padded = (
-            re.compile(rf'(?:[^"]*+(?:{inside}|{start}{quoted}))*+[^"]*+'.encode())
-            for start in (rf"(?<![^{edge}])", "")
-        )
-        self._open = re.compile(rb'"[^"]*+(?:""[^"]*+)*+\Z')
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{edge}]*)'
-        self._regular = f"{cell}(?:[{edge}]{cell})*"
-
-    def scan(self, data: bytes, line: int, final: bool) -> tuple[int, bool]:
-        """How many bytes are whole rows, and whether any quote has spaces before it."""
-        end = len(data) if final else _last_line_end(data, len(data) - 1)
-        if b'"' not in data:
-            return end, False
-        if data.count(b'"', 0, 4096) > 100:
-            # With this many quotes, an automaton is quicker than Python's matcher.
-            blob = arrays.one_blob(memoryview(data)[:end])
-            if arrays.matches(blob, self._regular)[0].as_py():
-                return end, False
-        padded = False
-        while True:
-            stop = _matched(self._padded if padded else self._strict, data, end)
-            if stop == end:
-                return end, padded
-            if not padded and data[stop - 1 : stop] == b" ":
-                padded = True
-            elif not final and self._open.match(data, stop, end):
-                end = _last_line_end(data, stop)
-            else:
-                raise BadFile(
-                    "a quoted value is never closed, or has a quote inside it that is not "
-                    "doubled. If the file was cut off, export it again.",
-                    f"line {line + count_lines(data[:stop])}",
-                )
-
-
-def _matched(pattern: re.Pattern[bytes], data: bytes, end: int) -> int:
-    match = pattern.match(data, 0, end)
-    return match.end() if match else 0
-
-
-def _last_line_end(data: bytes, before: int) -> int:
-    end = data.rfind(b"\n", 0, before) + 1
-    end = max(end, data.rfind(b"\r", end, before) + 1)
-    return end + 1 if end and data.startswith(b"\r\n", end - 1) else end
-
-
-def _spans(text: Text, data: bytes, line: int, delimiter: str) -> Iterator[_Span]:
-    quoting = _Quoting(delimiter)
+def _spans(text: Text, data: bytes, line: int, delimiter: str, trims: bool) -> Iterator[_Span]:
+    quoting = Quoting(delimiter)
     # Work is done a column at a time, so wide files take larger blocks.
     columns = data.count(delimiter.encode(), 0, max(data.find(b"\n"), 0))
     size = min(max(BLOCK, columns * 8 * 1024), 4 * BLOCK)
@@ -193,7 +140,8 @@ def _spans(text: Text, data: bytes, line: int, delimiter: str) -> Iterator[_Span
         more = text.read(max(size, len(data) // 2))
         end, padded = quoting.scan(data, line, final=not more)
         if end:
-            span = _Span(data[:end], line, delimiter, padded, final=not more)
+            bare = quoting.unpadded(data[:end]) if padded and trims else None
+            span = _Span(bare or data[:end], line, delimiter, padded and not bare, final=not more)
             yield span
             line += count_lines(span.data)
         if not more:

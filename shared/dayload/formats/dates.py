@@ -10,13 +10,13 @@ from dayload.formats.arrays import Array
 from dayload.formats.faults import BadValue, Doubt
 from dayload.formats.habits import Habits
 
-_MONTH_NAMES = (
+MONTH_NAMES = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
 _MONTHS = {
     spelling: number
-    for number, name in enumerate(_MONTH_NAMES, 1)
+    for number, name in enumerate(MONTH_NAMES, 1)
     for spelling in (name, name[:3], "sept" if number == 9 else name)
 }
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")

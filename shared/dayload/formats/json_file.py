@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import msgspec
@@ -151,7 +152,12 @@ def _whole_elements(data: bytes) -> tuple[list[msgspec.Raw], int]:
                 return _ELEMENTS.decode(b"[%b]" % data[:end]), end
             except _UNREADABLE:
                 break
-    # Braces inside strings have upset the count.
+    # Braces inside strings have upset the count. Most records open with the same key.
+    opening = data[: data.find(b":")].lstrip()
+    whole = data[: data.rfind(opening)].rstrip()
+    if whole.endswith(b","):
+        with suppress(*_UNREADABLE):
+            return _ELEMENTS.decode(b"[%b]" % whole[:-1]), len(whole) - 1
     _, end = _starts(data, ",")
     try:
         return _ELEMENTS.decode(_quoting_nan(b"[%b]" % data[:end])), end

@@ -19,6 +19,11 @@ NUMBER_TYPES = ("INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC")
 PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 NOT_FINITE = r"[+-]?(?i:nan|inf|infinity)"
 
+_BIGNUMERIC = value_type(Field("", "BIGNUMERIC"))
+_WITHIN_BIGNUMERIC = (
+    r"[+-]?(?:[0-9]{1,38}(?:\.[0-9]{1,38})?|[0-9]{1,9}(?:\.[0-9]{1,20})?[eE][+-]?0?[01]?[0-9])"
+)
+"""Numbers that Arrow can scale with no overflow, and so reads exactly or refuses."""
 _OTHER = {".": ",", ",": "."}
 _SURELY_A_POINT = re.compile(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})")
 SPACERS = " '\u00a0\u202f\u2009\u2019"
@@ -54,16 +59,13 @@ def read_plain(text: Array, field: Field) -> Array:
     kind = value_type(field)
     if field.type == "FLOAT64":
         return arrays.each_distinct(text, _float, kind)
-    if field.type == "INT64":
-        text = pc.replace_substring_regex(
-            text, r"^\+?([0-9]+|-[0-9]+)\.0*$", r"\1", max_replacements=1
-        )
-    whole, places = _room(field)
-    fraction = rf"(?:\.[0-9]{{1,{places}}})?" if places else ""
-    digits = f"[0-9]{{1,{min(whole, 18) if field.type == 'INT64' else whole}}}" if whole else "0"
-    regular = matches(text, f"-?{digits}{fraction}")
-    rest = arrays.each_distinct(arrays.nulled(text, regular), lambda n: _exact(n, field), kind)
-    return pc.coalesce(arrays.nulled(text, pc.invert(regular)).cast(kind), rest)
+    usual = matches(text, _WITHIN_BIGNUMERIC)
+    try:
+        result = arrays.nulled(text, pc.invert(usual)).cast(_BIGNUMERIC).cast(kind)
+        text = arrays.nulled(text, usual)
+    except pa.ArrowInvalid:
+        result = pa.nulls(len(text), kind)
+    return pc.coalesce(result, arrays.each_distinct(text, lambda n: _exact(n, field), kind))
 
 
 def decimal_setting(options: CsvOptions) -> str | None:
@@ -95,7 +97,8 @@ def _quickly(text: Array, data: bytes, field: Field) -> Array | None:
         if result is None or b"(" in data:
             return None
         if (large := may_be_rounded(result)).true_count:
-            arrays.each_distinct(arrays.nulled(text, pc.invert(large)), _float, kind)
+            suspect = pc.and_(large, pc.or_(pc.is_inf(result), matches(text, "[+-]?[0-9]+")))
+            arrays.each_distinct(arrays.nulled(text, pc.invert(suspect)), _float, kind)
         return result
     return arrays.try_cast(text, kind)
 

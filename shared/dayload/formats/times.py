@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dayload.core.schema import Field
 from dayload.formats import arrays
 from dayload.formats.arrays import Array, literal, matches, nulled, refuse
-from dayload.formats.dates import read_days
+from dayload.formats.dates import MONTH_NAMES, read_days
 from dayload.formats.faults import BadValue
 from dayload.formats.habits import Habits, tidied
 from dayload.formats.numbers import read_plain
@@ -28,6 +28,8 @@ _CLOCK = (
 )
 _ZONE = r" ?(?P<zone>[Zz]|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?)?"
 _MOMENT = f"^(?P<day>[^:]*[^:Tt, ])[Tt, ]+{_CLOCK}{_ZONE}$"
+_ISO_ORDER = ("%Y", "%m", "%d", "%H", "%M", "%S")
+_FIXED_FORMATS = [sorted(_ISO_ORDER[:count]) for count in (4, 5, 6)]
 _NANOSECONDS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _EPOCH = datetime(1970, 1, 1)
@@ -69,6 +71,8 @@ def _spelled(text: Array, field: Field, habits: Habits) -> Array:
         if numeric.true_count:
             epochs = read_epoch_text(nulled(text, pc.invert(numeric)), habits)
             return pc.coalesce(epochs, _spelled(nulled(text, numeric), field, habits))
+    if (moments := by_fixed_format(text, date_format)) is not None:
+        return cast_moments(moments, field, habits)
     if not has_odd_clock(date_format) and (simple := simple_moments(text)) is not None:
         day, clock = simple
         start = pc.multiply(read_days(day, habits).cast(pa.int32()), literal(DAY))
@@ -124,6 +128,23 @@ def in_usual_order(text: Array, date_format: str | None) -> Array:
     return arrays.each_distinct(text, lambda value: _reformatted(value, date_format), pa.string())
 
 
+def by_fixed_format(text: Array, date_format: str | None) -> Array | None:
+    """Every value at once, if all are real moments in a format such as `%Y%m%d%H%M%S`."""
+    steps = re.findall("%.|[^%]", date_format or "")
+    fields = [step for step in steps if step[0] == "%"]
+    if not has_odd_clock(date_format) or sorted(fields) not in _FIXED_FORMATS:
+        return None
+    pattern = "".join(
+        f"([0-9]{{{4 if step == '%Y' else 2}}})" if step in fields else f"\\x{{{ord(step):x}}}"
+        for step in steps
+    )
+    if not arrays.all_match(text, pattern):
+        return None
+    groups = (f"\\{fields.index(step) + 1}" if step in fields else "00" for step in _ISO_ORDER)
+    iso = pc.replace_substring_regex(text, pattern, "{}-{}-{}T{}:{}:{}".format(*groups))
+    return arrays.try_cast(iso, _NAIVE)
+
+
 def has_odd_clock(date_format: str | None) -> bool:
     usual = r"^[^HI]*$|[T ]%[HI]:%M(:%S(\.%f)?)?( ?%p)?( ?%z|Z)?$"
     return not re.search(usual, date_format or "")
@@ -131,9 +152,11 @@ def has_odd_clock(date_format: str | None) -> bool:
 
 def _reformatted(text: str, date_format: str) -> str:
     try:
-        return datetime.strptime(text, date_format).isoformat()
+        moment = datetime.strptime(text, date_format)
     except ValueError:
         return text
+    # With its month's name, no format can take the day for another.
+    return f"{moment.year:04}-{MONTH_NAMES[moment.month - 1]}-{moment.isoformat()[8:]}"
 
 
 def _offset(zone: str) -> int:
@@ -176,14 +199,24 @@ def read_epoch_text(text: Array, habits: Habits) -> Array:
     """Read plain numbers, perhaps with a fraction, as a TIMESTAMP."""
     if arrays.all_match(text, "-?[0-9]+"):
         return read_epochs(read_plain(text, Field("", "INT64")), habits)
-    exact = read_plain(text, Field("", "BIGNUMERIC"))
-    whole = read_plain(pc.floor(exact).cast(pa.string()), Field("", "INT64"))
+    whole, millionths = _at_the_point(text)
     instants = read_epochs(whole, habits).cast(pa.int64())
-    rest = pc.subtract(exact.cast(pa.decimal256(60, 38)), whole.cast(pa.decimal256(19, 0)))
-    millionths = rest.cast(pa.decimal256(12, 6), safe=False)
-    millionths = pc.multiply(millionths, literal(SECOND, pa.decimal256(7, 0))).cast(pa.int64())
     extra = pc.divide(pc.multiply(millionths, literal(habits.epoch_unit or 10**9)), literal(10**9))
     return pc.add(instants, extra).cast(_ZONED)
+
+
+def _at_the_point(text: Array) -> tuple[Array, Array]:
+    """Each number's floor, and the millionths above that."""
+    if arrays.all_match(text, r"[0-9]{1,18}(?:\.[0-9]+)?"):
+        parts = pc.split_pattern(pc.binary_join_element_wise(text, literal("0"), literal(".")), ".")
+        whole, fraction = (pc.list_element(parts, literal(n)) for n in (0, 1))
+        digits = pc.utf8_slice_codeunits(pc.ascii_rpad(fraction, 6, "0"), 0, 6)
+        return whole.cast(pa.int64()), digits.cast(pa.int64())
+    exact = read_plain(text, Field("", "BIGNUMERIC"))
+    whole = read_plain(pc.floor(exact).cast(pa.string()), Field("", "INT64"))
+    rest = pc.subtract(exact.cast(pa.decimal256(60, 38)), whole.cast(pa.decimal256(19, 0)))
+    millionths = rest.cast(pa.decimal256(12, 6), safe=False)
+    return whole, pc.multiply(millionths, literal(SECOND, pa.decimal256(7, 0))).cast(pa.int64())
 
 
 def read_epochs(counts: Array, habits: Habits) -> Array:
