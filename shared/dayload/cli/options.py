@@ -3,15 +3,13 @@
 import datetime as dt
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from dayload.cli.session import Session
+from dayload.core.deadline import LONGEST_JOB, Deadline
 from dayload.core.errors import DayloadError
-
-if TYPE_CHECKING:
-    from dayload.core.deadline import Deadline
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -74,8 +72,6 @@ def check_span(first: dt.date | None, last: dt.date | None) -> None:
 no_wait = click.option("--no-wait", is_flag=True, help="Do not wait for the outcome.")
 
 
-def deadline() -> "Deadline":
-    """How long one command may work. BigQuery gives a job the same six hours."""
-    from dayload.core.deadline import Deadline
-
-    return Deadline.after(6 * 3600)
+def deadline() -> Deadline:
+    """How long one command may work."""
+    return Deadline.after(LONGEST_JOB)

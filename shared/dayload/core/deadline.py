@@ -6,6 +6,9 @@ from typing import Self
 
 from dayload.core.errors import TryAgain
 
+LONGEST_JOB = 6 * 3600.0
+"""Seconds after which BigQuery itself stops a job."""
+
 
 class OutOfTime(TryAgain):
     """The deadline came first. Whatever was being waited for may still be going on."""

@@ -9,12 +9,13 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dayload.core.plurals import listed
 from dayload.core.schema import Field, Schema, find
 from dayload.formats import arrays, casts, times
 from dayload.formats.arrays import Array, literal
 from dayload.formats.chunk import Chunk, Origin, Request
 from dayload.formats.contract import Target
-from dayload.formats.faults import BadFile, BadValue, described, listed, quoted
+from dayload.formats.faults import BadFile, BadValue, described, quoted
 from dayload.formats.habits import FileHabits, tidied
 from dayload.formats.json_shape import Shape, lines_of
 from dayload.formats.types import (

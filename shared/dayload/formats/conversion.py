@@ -9,13 +9,14 @@ from itertools import chain, islice
 import pyarrow as pa
 
 from dayload.core.errors import DeliveryError
+from dayload.core.plurals import listed
 from dayload.core.schema import MOMENT_TYPES, Field, Schema, find
 from dayload.formats import limits
 from dayload.formats.chunk import Chunk, Request
 from dayload.formats.column_names import Naming, paths_of
 from dayload.formats.columns import Conformer, NewColumns, Tally
 from dayload.formats.contract import Converted, OpenSink, Target
-from dayload.formats.faults import BadFile, BadValue, Doubt, listed, quoted
+from dayload.formats.faults import BadFile, BadValue, Doubt, quoted
 from dayload.formats.habits import FileHabits
 from dayload.formats.parquet import CONFORMED, Footer, write_parquet
 from dayload.formats.types import to_arrow

@@ -57,8 +57,3 @@ def quoted(value: object) -> str:
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     cut = limits.QUOTED_CHARACTERS
     return repr(text if len(text) <= cut else f"{text[:cut]}...")
-
-
-def listed(names: list[str], most: int = 20) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

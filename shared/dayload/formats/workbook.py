@@ -15,10 +15,11 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from dayload.core.errors import suggestion
+from dayload.core.plurals import listed
 from dayload.formats import arrays, grid, limits
 from dayload.formats.arrays import Array
 from dayload.formats.chunk import Chunk, Request
-from dayload.formats.faults import BadFile, listed, quoted
+from dayload.formats.faults import BadFile, quoted
 from dayload.formats.numbers import decimal_setting, may_be_rounded
 from dayload.formats.streams import BLOCK
 

@@ -13,9 +13,6 @@ from dayload.core.errors import TryAgain
 from dayload.gcp.errors import calling
 from dayload.gcp.jobs import BOUNDED, Job, Jobs, new_id
 
-LONGEST_JOB = 6 * 3600.0
-"""Seconds after which BigQuery itself stops a job."""
-
 _PAUSES = (0.5, 2.0, 10.0)
 
 

@@ -9,14 +9,14 @@ from google.cloud import bigquery
 
 from dayload.core import paths
 from dayload.core import schema as schemas
-from dayload.core.deadline import Deadline
+from dayload.core.deadline import LONGEST_JOB, Deadline
 from dayload.core.errors import ConfigError, DeliveryError, TryAgain, suggestion
 from dayload.core.schema import MOMENT_TYPES, Field, Schema
 from dayload.gcp import ctas, loads
 from dayload.gcp.errors import Conflict, Refusal
 from dayload.gcp.jobs import Jobs, new_id
 from dayload.gcp.load_options import LoadOptions
-from dayload.gcp.submissions import LONGEST_JOB, Submission, jobs_in
+from dayload.gcp.submissions import Submission, jobs_in
 from dayload.gcp.tables import Tables, daily_field, schema_of
 from dayload.load.config import BigQueryConfig
 

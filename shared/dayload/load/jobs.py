@@ -11,13 +11,13 @@ from typing import Any, cast
 
 from google.cloud import bigquery, storage
 
-from dayload.core.deadline import Deadline
+from dayload.core.deadline import LONGEST_JOB, Deadline
 from dayload.core.errors import ConfigError, DayloadError, TryAgain
 from dayload.gcp import load_sql, loads
 from dayload.gcp.jobs import Job, new_id
 from dayload.gcp.load_options import TEXT_FORMATS, LoadOptions
 from dayload.gcp.storage import Bucket, Stored
-from dayload.gcp.submissions import LONGEST_JOB, Submission, jobs_in
+from dayload.gcp.submissions import Submission, jobs_in
 from dayload.gcp.table_names import TableName
 from dayload.gcp.tables import Tables
 from dayload.load import files, unknown_values

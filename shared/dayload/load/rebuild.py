@@ -9,7 +9,7 @@ import pyarrow as pa
 from google.cloud import bigquery, storage
 
 from dayload.core.config import Source
-from dayload.core.deadline import Deadline
+from dayload.core.deadline import LONGEST_JOB, Deadline
 from dayload.core.errors import ConfigError, DeliveryError
 from dayload.core.reading import Reading
 from dayload.formats.contract import Converted, Input, Target
@@ -17,7 +17,7 @@ from dayload.formats.convert import conforming, convert, convert_table
 from dayload.gcp import ctas, sql
 from dayload.gcp.storage import Bucket, Stored
 from dayload.gcp.streams import CHUNK
-from dayload.gcp.submissions import LONGEST_JOB, Submission, jobs_in
+from dayload.gcp.submissions import Submission, jobs_in
 from dayload.gcp.tables import Tables
 from dayload.load import files
 from dayload.load.config import PATH_PART, RebuildConfig

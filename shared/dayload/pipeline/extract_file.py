@@ -11,7 +11,8 @@ from dayload.core import windows
 from dayload.core.config import Config
 from dayload.core.deadline import Deadline
 from dayload.core.local_files import replacing
-from dayload.formats.contract import Converted, Input, Target
+from dayload.formats.contract import Converted, Input
+from dayload.pipeline import targets
 from dayload.sources.contract import Job
 from dayload.sources.reader import read_day
 from dayload.sources.secrets import Secrets
@@ -41,7 +42,7 @@ def extract_to_file(
     """`out` is replaced only by a whole day. `on_progress` is told the bytes read so far."""
     source = config.source(name)
     job = Job(
-        Target(name, source, source.declared, None if source.rebuild else date),
+        targets.target(config, name, date, None),
         windows.window(date, source.zone),
         config.folder,
         Secrets(environ),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from dayload.core.plurals import listed
 from dayload.pipeline.state import Delivery, State
 
 Verdict = Literal[
@@ -52,5 +53,5 @@ class Past:
 
 def some(names: Sequence[str]) -> str:
     if len(names) > 5:
-        return f"{', '.join(names[:4])} and {len(names) - 4} more"
+        return listed(names, 4)
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

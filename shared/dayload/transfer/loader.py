@@ -12,8 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from google.cloud import bigquery, storage
 
-from dayload.core.deadline import Deadline
-from dayload.gcp.submissions import LONGEST_JOB
+from dayload.core.deadline import LONGEST_JOB, Deadline
 from dayload.transfer import batches
 from dayload.transfer.config import LOCATIONS, LoadConfig
 from dayload.transfer.downloads import Download
