@@ -158,3 +158,19 @@ def test_a_deleted_part_fails_the_day(serve, deploy, published):
     functions.tick(published[0])
     assert "00000.parquet has been deleted" in functions.state().extraction.reason
     assert not functions.files()
+
+
+def test_pages_read_before_a_long_wait_are_kept_at_the_pause(serve, deploy, published):
+    def limited(asked):
+        quota[0] -= 1
+        return (
+            orders(asked) if quota[0] >= 0 else Answer(status=429, headers={"Retry-After": "500"})
+        )
+
+    quota = [5]
+    functions = deploy(rest(serve(limited), retries=1), schema=SCHEMA)
+    functions.tick(TICK, deadline=Deadline.after(3))
+    quota[0] = 4
+    functions.tick(published.pop(), deadline=Deadline.after(3))
+    assert not published
+    assert quota == [0]

@@ -1,7 +1,6 @@
 """A JSON API, paged in slices of the day that can pause and go on in a later invocation."""
 
 import datetime as dt
-import time
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -22,8 +21,6 @@ from dayload.sources.workers import Workers
 
 _REPEATS = 5
 """Two pages can be equal by chance, where records have no ids. This many cannot."""
-_HANDFUL_BYTES, _HANDFUL_SECONDS = 2**20, 1
-"""Pages are handed on several at a time, since each change of thread costs much of a request."""
 
 
 class _Step(NamedTuple):
@@ -70,12 +67,10 @@ class RestReader:
         pager = Pager(self._spec, self._slices[number], http)
         position: str | None = http.credentials.unmask(start)
         seen, previous, repeats = {hash(position)}, None, 0
-        held: list[bytes] = []
-        due = 0.0  # The first page goes on at once.
         while position is not None:
             page = http.send(pager.request(position), partial(self._receive, http))
             if page is None:
-                workers.put(_Step(number, held, None))
+                workers.put(_Step(number, [], None))
                 return
             position = pager.after(position, page)
             pieces = list(page.pieces())
@@ -90,11 +85,8 @@ class RestReader:
             seen.add(hash(position))
             previous = pieces
             del page
-            held += pieces
-            is_full = sum(map(len, held)) * len(self._slices) >= _HANDFUL_BYTES
-            if is_full or position is None or time.monotonic() >= due:
-                workers.put(_Step(number, held, position and http.credentials.mask(position)))
-                held, due = [], time.monotonic() + _HANDFUL_SECONDS
+            step = _Step(number, pieces, position and http.credentials.mask(position))
+            workers.put(step, sum(map(len, pieces)))
 
     def _receive(self, http: Http, response: BaseHTTPResponse, url: str) -> Page | None:
         page = Page(url, read_body(response, url), response.headers.get("Link", ""))

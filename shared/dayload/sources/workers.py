@@ -1,7 +1,7 @@
 """Threads that read, so that no silent server or endless query can outlast a deadline."""
 
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Generic, Self, TypeVar
 
@@ -9,8 +9,12 @@ from dayload.core.deadline import Deadline, OutOfTime
 
 _Item = TypeVar("_Item")
 
-_WAITING = 2
-"""Items read ahead. Each worker holds at most one more, which keeps memory flat."""
+_HANDFUL = 2**20
+"""Bytes of small items worth a change of thread, which costs much of an HTTP request."""
+_LINGER = 0.1
+"""Seconds for which fewer than that may wait."""
+_WAITING = 2 * _HANDFUL
+"""What is read ahead. Each worker holds at most one more item, which keeps memory flat."""
 
 
 class Stopped(BaseException):
@@ -26,8 +30,10 @@ class Workers(Generic[_Item]):
     """Workers `put` items and one thread takes them. Leaving the block stops the workers."""
 
     def __init__(self) -> None:
-        self._queue: queue.SimpleQueue[_Item | _End] = queue.SimpleQueue()
-        self._room = threading.Semaphore(_WAITING)
+        self._queue: deque[tuple[_Item | _End, int]] = deque()
+        self._size = 0
+        lock = threading.Lock()
+        self._ready, self._room = threading.Condition(lock), threading.Condition(lock)
         self._stopped = threading.Event()
         self._running = 0
 
@@ -36,24 +42,32 @@ class Workers(Generic[_Item]):
 
     def __exit__(self, *_error: object) -> None:
         self._stopped.set()
-        self._room.release(self._running + 1)
+        with self._room:
+            self._room.notify_all()
 
     def start(self, work: Callable[[], object]) -> None:
         def run() -> None:
             try:
                 work()
-                self._queue.put(_End(None))
+                end = _End(None)
             except BaseException as error:
-                self._queue.put(_End(error))
+                end = _End(error)
+            with self._ready:
+                self._queue.append((end, 0))
+                self._ready.notify()
 
         self._running += 1
         threading.Thread(target=run, name="dayload-source", daemon=True).start()
 
-    def put(self, item: _Item) -> None:
-        self.sleep(0)
-        self._room.acquire()
-        self.sleep(0)
-        self._queue.put(item)
+    def put(self, item: _Item, size: int = _HANDFUL) -> None:
+        size = min(max(size, _HANDFUL // 100), _HANDFUL)
+        with self._room:
+            self._room.wait_for(lambda: self._size < _WAITING or self._stopped.is_set())
+            self.sleep(0)
+            self._queue.append((item, size))
+            self._size += size
+            if self._size >= _HANDFUL:
+                self._ready.notify()
 
     def put_all(self, items: Iterable[_Item]) -> None:
         for item in items:
@@ -67,14 +81,15 @@ class Workers(Generic[_Item]):
     def take(self, deadline: Deadline) -> _Item | None:
         """The next item, or None when all workers have ended. Raises what a worker raised."""
         while self._running:
-            try:
+            with self._ready:
+                while not self._queue and not deadline.passed:
+                    self._ready.wait(min(deadline.remaining, _LINGER))
                 if deadline.passed:
-                    raise queue.Empty
-                item = self._queue.get(timeout=max(deadline.remaining, 0))
-            except queue.Empty:
-                raise OutOfTime("Time ran out while reading the source.") from None
+                    raise OutOfTime("Time ran out while reading the source.")
+                item, size = self._queue.popleft()
+                self._size -= size
+                self._room.notify_all()
             if not isinstance(item, _End):
-                self._room.release()
                 return item
             self._running -= 1
             if item.error:
