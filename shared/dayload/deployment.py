@@ -1,6 +1,8 @@
 """A function's instance: what it does once at its start, and once before its first event."""
 
 import os
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +34,7 @@ class Deployment:
         if self._path.stat().st_mtime_ns != self._modified:
             self._read_config()
         if self._handlers is None:
-            with process.importing():
+            with nullcontext() if "dayload.handlers" in sys.modules else process.importing():
                 from dayload.gcp.clients import Clients
                 from dayload.handlers import Handlers
                 from dayload.pipeline.context import Pipeline
