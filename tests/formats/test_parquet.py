@@ -1,17 +1,20 @@
+import base64
 import gzip
 import io
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.parquet import encryption
 
 from dayload.core.errors import DeliveryError
 from dayload.core.schema import SCALAR_TYPES, parse_schema
 from dayload.formats import limits
 from dayload.formats import split as splitting
-from dayload.formats.convert import conforming, convert_table, split
+from dayload.formats.convert import conforming, convert, convert_table, split
 from dayload.formats.parquet import write_parquet
 from dayload.formats.types import from_arrow, to_arrow
 from tests.formats.delivery import (
@@ -171,3 +174,39 @@ def test_a_tiny_file_of_billions_of_values_is_refused_from_its_footer(monkeypatc
     monkeypatch.setattr(limits, "VALUES", 10**6)
     data = parquet({"id": pa.repeat(1, 10**6 + 1)})
     assert "1,000,000 values" in refusal("a.parquet", data)
+
+
+def damaged(before, after):
+    data = parquet({"date": [DAY]}, store_schema=False, compression="brotli")
+    assert before in data
+    return after.join(data.rsplit(before, 1))
+
+
+def with_an_encrypted_column():
+    class Keys(encryption.KmsClient):
+        def wrap_key(self, key, _):
+            return base64.b64encode(key)
+
+    settings = encryption.EncryptionConfiguration(
+        footer_key="f", column_keys={"c": ["date"]}, plaintext_footer=True
+    )
+    factory = encryption.CryptoFactory(lambda _: Keys())
+    keys = factory.file_encryption_properties(encryption.KmsConnectionConfig(), settings)
+    return parquet({"date": [DAY]}, encryption_properties=keys)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        with_an_encrypted_column,
+        lambda: damaged(b"\x25\x02\x18\x04date", b"\x25\x00\x18\x04date"),
+        lambda: damaged(b"date\x15\x08", b"date\x15\x30"),
+        lambda: damaged(b"\x1c\x15\x02\x19", b"\x1c\x15\x04\x19"),
+    ],
+    ids=["encrypted", "levels", "codec", "type"],
+)
+def test_a_columns_illegible_entry_in_the_footer_ends_no_process(make):
+    given, wanted = [file("a.parquet", make())], target({"date": "DATE"}, day=DAY)
+    assert conforming(given, wanted) is None
+    with suppress(DeliveryError):
+        assert convert(given, wanted, Sink()).rows == 1

@@ -146,7 +146,7 @@ def _from_typed(values: Array, field: Field, habits: Habits) -> Array:
     if pa.types.is_integer(kind) and field.type == "TIMESTAMP":
         return times.read_epochs(numbers.whole_numbers(values), habits)
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    if is_number and field.type == "INT64":
+    if is_number and field.type == "INT64" and not pa.types.is_decimal(kind):
         return numbers.whole_numbers(values)
     if _widens(kind, wanted):
         same_bits = kind.id == wanted.id and kind.scale == wanted.scale

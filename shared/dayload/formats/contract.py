@@ -1,6 +1,7 @@
 """What callers hand to the conforming step, and what they get back."""
 
 import datetime as dt
+import io
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -29,6 +30,23 @@ class Input:
     @classmethod
     def from_path(cls, path: Path) -> Self:
         return cls(path.name, path.stat().st_size, lambda: path.open("rb"))
+
+
+class Positioned(io.RawIOBase):
+    """The base of a seekable stream of known size. Its reads advance `position`."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.position = size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.position = max(0, offset + (0, self.position, self.size)[whence])
+        return self.position
 
 
 class Scratch(Protocol):

@@ -16,6 +16,7 @@ from dayload.formats.column_names import Naming
 from dayload.formats.contract import Converted, Input, Target
 from dayload.formats.conversion import Conversion, Part
 from dayload.formats.faults import BadFile
+from dayload.formats.legibility import columns_are_legible
 from dayload.formats.parquet import CONFORMED, empty_chunk, footer_of, open_parquet
 from dayload.formats.types import arrow_field, element_of, marked_type, value_type
 
@@ -43,6 +44,8 @@ def conforming(inputs: Sequence[Input], target: Target) -> Converted | None:
             with streams.opened(source, "Parquet") as stream:
                 file = open_parquet(stream)
                 chunk = empty_chunk(file)
+                if not columns_are_legible(file, source.size):
+                    return None
             first_schema = first_schema or file.schema_arrow
             if not file.schema_arrow.equals(first_schema):
                 return None

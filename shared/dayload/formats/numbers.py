@@ -265,9 +265,7 @@ def _doubt(
 
 
 def whole_numbers(values: Array) -> Array:
-    """Typed numbers as INT64."""
-    if pa.types.is_decimal(values.type):
-        return read_plain(values.cast(pa.string()), Field("", "INT64"))
+    """Integers or floats as INT64."""
     problem = "is not a whole number that INT64 holds"
     wider = "FLOAT64" if pa.types.is_floating(values.type) else "NUMERIC"
     return arrays.cast_or_refuse(values, pa.int64(), problem, wider)

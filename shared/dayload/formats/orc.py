@@ -8,6 +8,7 @@ from pyarrow import orc
 
 from dayload.formats import limits, streams
 from dayload.formats.chunk import Chunk, no_rows, typed_chunk
+from dayload.formats.contract import Positioned
 
 _ROWS = 32_768
 _BLOCK = 8 * limits.MIB
@@ -29,35 +30,22 @@ def read_orc(stream: Any) -> Iterator[Chunk]:
         del stripe
 
 
-class _Remembering(io.RawIOBase):
+class _Remembering(Positioned):
     """Reads each block once. The library jumps about a stripe, and a jump may be a download."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
-        self._size = stream.seek(0, io.SEEK_END)
-        self._position = 0
+        super().__init__(stream.seek(0, io.SEEK_END))
         self._blocks: dict[int, bytes] = {}
 
     def forget(self) -> None:
         """Keep only the furthest block that was read for a stripe, in which the next begins."""
-        furthest = max(self._blocks.keys() - {self._size // _BLOCK}, default=self._size // _BLOCK)
+        furthest = max(self._blocks.keys() - {self.size // _BLOCK}, default=self.size // _BLOCK)
         self._blocks = {n: block for n, block in self._blocks.items() if n >= furthest}
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
     def read(self, size: int = -1) -> bytes:
-        start, parts = self._position, []
-        self._position = stop = max(
-            start, self._size if size < 0 else min(start + size, self._size)
-        )
+        start, parts = self.position, []
+        self.position = stop = max(start, self.size if size < 0 else min(start + size, self.size))
         for number in range(start // _BLOCK, -(-stop // _BLOCK)):
             first = number * _BLOCK
             if number not in self._blocks:

@@ -180,20 +180,18 @@ def _schema(file: pq.ParquetFile) -> pa.Schema:
     return pa.schema(map(zoned, schema)) if "int96 " in str(file.schema) else schema
 
 
-def _stored_size(group: pq.RowGroupMetaData) -> int:
-    return sum(group.column(n).total_compressed_size for n in range(group.num_columns))
-
-
 def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
     file = open_parquet(stream)
     start = empty_chunk(file)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
     streams.check_values(sum(group.num_rows for group in groups), file.metadata.num_columns)
-    if sum(group.total_byte_size for group in groups) > streams.most_bytes(source):
+    expanded = sum(group.total_byte_size for group in groups)
+    if expanded > streams.most_bytes(source):
         raise streams.too_expanded(streams.most_bytes(source))
     yield start
-    if any(_stored_size(group) > _READ_AHEAD_BYTES for group in groups):
-        # Smaller row groups are read in one run. These are read by turns, a share for each column.
+    if any(group.total_byte_size * source.size > _READ_AHEAD_BYTES * expanded for group in groups):
+        # Row groups that are smaller, as stored, are read in one run.
+        # These are read by turns, a share for each column.
         share = _READ_AHEAD_BYTES // file.metadata.num_columns
         file = open_parquet(stream, file.metadata, max(share, 64 * 1024))
     schema, rows = pa.schema(start.fields), 0

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 
 from dayload.core.errors import TryAgain
+from dayload.formats.contract import Positioned
 from dayload.gcp.errors import calling, from_status
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def transferring(what: str) -> Iterator[None]:
             raise TryAgain(f"{what} failed: the checksums differ") from error
 
 
-class Download(io.RawIOBase):
+class Download(Positioned):
     """Ranged reads, a chunk at a time. A read near the end brings the whole tail with it, so a
     footer costs one request whatever the object's size.
 
@@ -45,8 +46,9 @@ class Download(io.RawIOBase):
         follow: Callable[[int], Generator[bytes, None, None]],
         size: int,
     ) -> None:
-        self._fetch, self._follow, self._size = fetch, follow, size
-        self._position = self._start = self._straight = 0
+        super().__init__(size)
+        self._fetch, self._follow = fetch, follow
+        self._start = self._straight = 0
         self._chunk = memoryview(b"")
         self._following: Generator[bytes, None, None] | None = None
 
@@ -54,38 +56,28 @@ class Download(io.RawIOBase):
         self._stop_following()
         super().close()
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
-
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        if self._position >= self._size:
+        if self.position >= self.size:
             return 0
-        if not self._start <= self._position < self._start + len(self._chunk):
+        if not self._start <= self.position < self._start + len(self._chunk):
             self._refill()
         view = memoryview(buffer).cast("B")
-        data = self._chunk[self._position - self._start :][: len(view)]
+        data = self._chunk[self.position - self._start :][: len(view)]
         view[: len(data)] = data
-        self._position += len(data)
+        self.position += len(data)
         self._straight += len(data)
         return len(data)
 
     def _refill(self) -> None:
-        start, goes_on = self._position, self._position == self._start + len(self._chunk)
+        start, goes_on = self.position, self.position == self._start + len(self._chunk)
         self._chunk, piece = memoryview(b""), b""
         if goes_on and self._straight >= CHUNK:
             self._following = self._following or self._follow(start)
             piece = next(self._following, b"")
         if not piece:
             self._stop_following()
-            start, self._straight = max(0, min(start, self._size - _TAIL)), 0
-            piece = self._fetch(start, min(start + CHUNK, self._size))
+            start, self._straight = max(0, min(start, self.size - _TAIL)), 0
+            piece = self._fetch(start, min(start + CHUNK, self.size))
         self._start, self._chunk = start, memoryview(piece)
 
     def _stop_following(self) -> None:
