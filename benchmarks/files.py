@@ -84,6 +84,11 @@ def _dirty(options: str, clean: bytes, dirty: bytes) -> Writer:
     return write
 
 
+def _padded(table: Table, rows: Path, out: Path) -> None:
+    _text("FORMAT csv, FORCE_QUOTE *")(table, rows, out)
+    out.write_bytes(out.read_bytes().replace(b',"', b', "'))
+
+
 def _parts(table: Table, rows: Path, out: Path) -> None:
     _text("FORMAT csv")(table, rows, out)
     header, *lines = out.read_bytes().splitlines(keepends=True)
@@ -116,11 +121,14 @@ def _conforming(_: Table, rows: Path, out: Path) -> None:
 
 
 _COMMA = "replace({}::TEXT, '.', ',')"
+_EXPONENT = "format('{{:.6E}}', {}::DOUBLE)"
 _WRITERS: dict[str, Writer] = {
     "plain.csv": _text("FORMAT csv"),
     "plain.csv.gz": _text("FORMAT csv, COMPRESSION gzip"),
     "plain.csv.zst": _text("FORMAT csv, COMPRESSION zstd"),
     "quoted.csv": _text("FORMAT csv, FORCE_QUOTE *, NEW_LINE '\\r\\n'"),
+    "padded.csv": _padded,
+    "exponents.csv": _text("FORMAT csv", NUMERIC=_EXPONENT, FLOAT64=_EXPONENT),
     "european.csv": _text(
         "FORMAT csv, DELIMITER ';'",
         NUMERIC=_COMMA,

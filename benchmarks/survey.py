@@ -45,6 +45,8 @@ SURVEY = [
     replace(_SALES, name="sales/100-rows", rows=100, scales=False),
     replace(_SALES, name="sales/no-schema", **_INFERRED),
     replace(_SALES, name="sales/quoted-crlf", form="quoted.csv"),
+    replace(_SALES, name="sales/spaces-before-quotes", form="padded.csv"),
+    replace(_SALES, name="sales/exponents", form="exponents.csv"),
     replace(_SALES, name="sales/semicolons-decimal-commas", form="european.csv"),
     replace(
         _SALES,
