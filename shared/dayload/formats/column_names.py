@@ -102,7 +102,7 @@ class Naming:
 
     def columns(self, known: Schema, prefix: str, given: Sequence[str]) -> Columns:
         """`column` for each name of one header or object, refusing collisions."""
-        self._index(known)
+        self._index(known)  # Which keeps the id from reuse.
         key = id(known), prefix, tuple(given)
         if key not in self._headers:
             if len(self._headers) > _REMEMBERED:

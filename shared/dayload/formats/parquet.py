@@ -59,6 +59,7 @@ def write_parquet(
     """
     outlet = _Outlet(sink)
     writer, rows, entries = None, 0, 0
+    leaves = sum(_leaf_count(field.type) for field in arrow_schema)
     try:
         for group in _row_groups(batches, arrow_schema):
             writer = writer or _writer(outlet, group)
@@ -66,7 +67,7 @@ def write_parquet(
                 writer.write_table(group, row_group_size=group.num_rows)
             rows += group.num_rows
             del group
-            entries += sum(_leaf_count(field.type) for field in arrow_schema)
+            entries += leaves
             if may_stop and entries >= _FOOTER_ENTRIES:
                 break
             # The footer's small, lasting allocations would otherwise pin ever more of the C heap.
