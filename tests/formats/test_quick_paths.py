@@ -46,6 +46,13 @@ def test_a_json_number_of_any_size_is_exact_or_refused(kind, monkeypatch):
             assert Decimal(re.findall(r"Decimal\('(.*?)'\)", result[0])[-1]) == Decimal(number)
 
 
+@pytest.mark.parametrize("character", "1.e-9")
+def test_an_escape_hides_no_tiny_number_in_a_json_string(character):
+    number = "1.5e-99999999".replace(character, f"\\u{ord(character):04X}")
+    text = f'{{"v": 1.5}}\n{{"v": "{number}"}}\n'
+    assert "more decimal places than NUMERIC keeps" in outcome("a.jsonl", text, {"v": "NUMERIC"})
+
+
 PLAIN = {
     "INT64": ["7", "-12"],
     "FLOAT64": ["1.5", "-0.25"],

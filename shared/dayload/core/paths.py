@@ -1,4 +1,4 @@
-"""Every object name that dayload builds or parses."""
+"""Every object name that the pipeline builds or parses."""
 
 import re
 from dataclasses import dataclass

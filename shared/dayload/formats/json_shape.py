@@ -33,6 +33,7 @@ _NARROW_NUMERIC = pa.decimal128(29, 9)
 """pyarrow counts a number's digits before it adds the scale's zeros, which can wrap round."""
 _SMALL = r'(?i)e-[0-9]{2,}[,}\]\s"]'
 _TINY = r'(?i)[":,\[\s][+-]?[0-9]*(?:\.[0-9]{19,}e-|(?:\.[0-9]*)?e-0*(?:[3-9]|[1-9][0-9]))[0-9]'
+_ESCAPED_NUMERAL = r"\\u00(?:2[dDeE]|3[0-9]|[46]5)"
 _PATIENCE = 3
 """How many batches pyarrow may fail on, though they fit, before it is no longer tried."""
 _UNFIT_FOR_A_STRUCT = re.compile(r'["\\\x00-\x1f]')
@@ -223,7 +224,9 @@ class Shape:
 
 
 def _by_arrow(data: bytes, kind: pa.DataType) -> Array | None:
-    if not data.lstrip().startswith(b"{") or ("decimal" in str(kind) and _has_tiny_number(data)):
+    if not data.lstrip().startswith(b"{") or (
+        "decimal" in str(kind) and _may_have_tiny_number(data)
+    ):
         return None
     try:
         table = arrow_json.read_json(
@@ -239,11 +242,13 @@ def _by_arrow(data: bytes, kind: pa.DataType) -> Array | None:
     return records if records is not None and _is_exact(records) else None
 
 
-def _has_tiny_number(data: bytes) -> bool:
+def _may_have_tiny_number(data: bytes) -> bool:
     """Given over 47 decimal places, pyarrow reads past its powers of ten, and may crash.
 
-    `_SMALL` only spares most data the slower `_TINY`.
+    `_SMALL` only spares most data the slower `_TINY`. An escape could hide one from both.
     """
+    if b"\\" in data and arrays.occurs(_ESCAPED_NUMERAL, data):
+        return True
     return arrays.occurs(_SMALL, data) and arrays.occurs(_TINY, data)
 
 

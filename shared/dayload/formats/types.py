@@ -11,6 +11,8 @@ from dayload.formats.faults import BadFile
 TOKENS = pa.json_()
 """JSON values of any kind, as the text that the file has for them."""
 
+NUMERIC = pa.decimal128(38, 9)
+
 _MARK = b"dayload.type"
 _ARROW = {
     "STRING": pa.string(),
@@ -19,7 +21,7 @@ _ARROW = {
     "BYTES": pa.binary(),
     "INT64": pa.int64(),
     "FLOAT64": pa.float64(),
-    "NUMERIC": pa.decimal128(38, 9),
+    "NUMERIC": NUMERIC,
     "BIGNUMERIC": pa.decimal256(76, 38),
     "BOOL": pa.bool_(),
     "DATE": pa.date32(),

@@ -1,13 +1,13 @@
 """Working through many days from one process, where no redelivery does the retrying."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Event
 
 from dayload.core.deadline import Deadline, OutOfTime
 from dayload.core.errors import DayloadError, TryAgain
 from dayload.core.paths import Day
+from dayload.core.threads import threads
 from dayload.gcp.errors import Busy, OverQuota
 from dayload.pipeline.context import Pipeline
 from dayload.pipeline.reconcile import reconcile
@@ -42,11 +42,8 @@ def each_day(
                 stop.set()
         on_done()
 
-    pool = ThreadPoolExecutor(workers)
-    try:
+    with threads(workers) as pool:
         list(pool.map(attempt, days))
-    finally:
-        pool.shutdown(cancel_futures=True)
     return errors
 
 

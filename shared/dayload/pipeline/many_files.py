@@ -1,12 +1,13 @@
 """A delivery of many files. One after another, each would cost a round trip of waiting."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO, TypeVar
 
+from dayload.core.threads import threads
 from dayload.formats.contract import Input
 
 _Item = TypeVar("_Item")
@@ -18,18 +19,9 @@ AT_ONCE = 8
 _SMALL = 2**20
 
 
-@contextmanager
-def _threads() -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(AT_ONCE, "dayload-transfer")
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def side_by_side(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Raises the fault of the first item that has one, once no work is under way."""
-    with _threads() as pool:
+    with threads(AT_ONCE) as pool:
         return list(pool.map(work, items) if len(items) >= AT_ONCE else map(work, items))
 
 
@@ -48,7 +40,7 @@ def reading_ahead(files: Sequence[Input]) -> Iterator[Sequence[Input]]:
         started = {n: started.get(n) or pool.submit(_warmed, files[n]) for n in ahead}
         return mine.result() if mine else files[number].open()
 
-    with _threads() as pool:
+    with threads(AT_ONCE) as pool:
         yield [replace(file, open=partial(open_, n)) for n, file in enumerate(files)]
 
 

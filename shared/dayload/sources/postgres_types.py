@@ -19,7 +19,7 @@ from dayload.formats import arrays
 from dayload.formats.contract import Target
 from dayload.formats.faults import BadValue
 from dayload.formats.numbers import read_plain
-from dayload.formats.types import value_type
+from dayload.formats.types import NUMERIC
 
 TYPES = """
     SELECT t.oid, e.oid IS NOT NULL, coalesce(b.typname, e.typname, t.typname)::text,
@@ -41,7 +41,6 @@ _PARSED = {
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
 }
-_NUMERIC = value_type(Field("", "NUMERIC"))
 _ELEMENTS = msgspec.json.Decoder(list[str | None])
 
 
@@ -69,7 +68,7 @@ def column_of(described: Any, target: Target, is_array: bool, kind: str, categor
         # Old dates have offsets with seconds in them, which Arrow cannot parse.
         return Column(name, "{} AT TIME ZONE 'UTC'", pa.timestamp("us"), _instants)
     if kind == "numeric" and _is_narrow(described) and (not known or known.type == "NUMERIC"):
-        return Column(name, "{}", _NUMERIC, lambda c: c if c.type == _NUMERIC else finish(c))
+        return Column(name, "{}", NUMERIC, lambda c: c if c.type == NUMERIC else finish(c))
     return Column(name, "{}" + number, _PARSED.get(kind, pa.string()), finish)
 
 

@@ -11,14 +11,12 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from dayload.core.schema import Field
 from dayload.formats import arrays
-from dayload.formats.types import value_type
+from dayload.formats.types import NUMERIC
 
 _TYPED = {str, int, float, bool, bytes, Decimal, dt.date, dt.time, dt.datetime}
 _PLAIN = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 """Naming the type spares Arrow a pass over the values."""
-_NUMERIC = value_type(Field("", "NUMERIC"))
 _PACKED_INFINITY = re.compile(rb"\xcb[\x7f\xff]\xf0\0{6}")
 
 
@@ -71,7 +69,7 @@ def to_column(values: Sequence[Any]) -> pa.Array:
     with suppress(OverflowError, ValueError):
         if kinds == {int, float}:  # As in SQLite, which stores an amount of 5.00 as 5.
             digits = pa.array(values, pa.float64()).cast(pa.string())
-            if (amounts := arrays.try_cast(digits, _NUMERIC)) is not None:
+            if (amounts := arrays.try_cast(digits, NUMERIC)) is not None:
                 return amounts
     with suppress(TypeError, ValueError):
         if kinds <= {int, float, Decimal}:
