@@ -74,11 +74,13 @@ def script(environment: str, name: str, *arguments: str) -> Contender:
 
 
 def served(environment: str, name: str, **data: str) -> Contender:
-    """One of `programs/` under functions-framework, given one event."""
+    """One of `programs/` under functions-framework, given one event, which names any file."""
 
     def contender(case: Case, folder: Path) -> Sample:
         environ = {**case.environ, **_QUIET, **_DEPLOYED}
-        return _serve(environment, PROGRAMS / f"{name}.py", "extract", data, environ, folder)
+        file = "" if case.workload.upstream else case.pipeline.landing.uri(_dropped(case))
+        event = {**data, "file": file}
+        return _serve(environment, PROGRAMS / f"{name}.py", "extract", event, environ, folder)
 
     return contender
 

@@ -56,13 +56,13 @@ def jsonl_as_arrow() -> Any:
     return dlt.resource(iter(batches), name=TASK["table"])
 
 
-def csv() -> Any:
+def csv(file: Any = TASK["input"]) -> Any:
     """Arrow batches, which dlt writes as they come."""
     from pyarrow import csv
 
     types = {name: arrow_type(kind) for name, kind in TASK["schema"].items()}
     batches = csv.open_csv(
-        TASK["input"],
+        file,
         csv.ReadOptions(use_threads=False, block_size=8 * 2**20),
         convert_options=csv.ConvertOptions(column_types=types, strings_can_be_null=True),
     )
@@ -81,11 +81,11 @@ def sql() -> Any:
     )
 
 
-def run(resource: str) -> None:
+def run(resource: str, *arguments: Any) -> None:
     destination = dlt.destinations.filesystem(Path("out").resolve().as_uri())
     pipeline = dlt.pipeline("bench", tempfile.gettempdir(), destination=destination)
     resources = {each.__name__: each for each in (rest, jsonl, jsonl_as_arrow, csv, sql)}
-    pipeline.run(resources[resource](), loader_file_format="parquet")
+    pipeline.run(resources[resource](*arguments), loader_file_format="parquet")
 
 
 if __name__ == "__main__":

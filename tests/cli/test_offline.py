@@ -106,6 +106,18 @@ def test_help_imports_nothing_heavy():
     assert not {"pyarrow", "pydantic", "google.auth", "rich"} & set(loaded)
 
 
+def test_a_python_source_has_all_of_pyarrow_though_the_command_starts_without_it(new_project):
+    dayload = new_project("  own: {extract: {type: python, callable: 'own:read'}}\n")
+    (dayload.folder / "own.py").write_text(
+        "def read(window):\n"
+        "    from pyarrow.fs import S3FileSystem\n"
+        "    yield {'store': S3FileSystem.__name__}\n"
+    )
+    code = "from dayload.cli.main import main; main()"
+    python(code, "extract", "own", *D, "--out", "day.parquet", cwd=dayload.folder)
+    assert pq.read_table(dayload.folder / "day.parquet")["store"].to_pylist() == ["S3FileSystem"]
+
+
 def test_the_version(dayload):
     assert dayload.offline("--version").stdout == f"dayload {__version__}\n"
 

@@ -167,6 +167,26 @@ def test_a_format_with_an_odd_clock_is_followed(spelling, at_once, monkeypatch):
     assert "line 3" in outcome("a.csv", unreal, {"v": "DATETIME"}, **settings)
 
 
+@pytest.mark.parametrize("kind", ["TIMESTAMP", "DATETIME", "DATE"])
+def test_nanoseconds_and_spaced_zones_are_read_as_the_general_pattern_reads_them(kind, monkeypatch):
+    rng = random.Random(1)
+
+    def column():
+        zones = rng.sample(["", "", "Z", " UTC", " +01:00", " -0130", "+23:59", " +24:00"], 2)
+        days = ["2026-03-14", "1969-12-31", "2199-12-31", "2026-03-29", "2026-02-30", "9999-12-31"]
+        clocks = ["08:30:00", "23:59:59", "00:00:00", "02:30:00", "24:00:00", "08:30:60"]
+        for _ in range(2):
+            day, clock = (rng.choices(each, [9, 9, 9, 3, 1, 1])[0] for each in (days, clocks))
+            fraction = rng.choice(["", ".5", ".9999999", ".123456789", ".000000001"])
+            yield f"{day}{rng.choice('T ')}{clock}{fraction}{rng.choices(zones, [9, 1])[0]}\n"
+
+    texts = ["v\n" + "".join(column()) for _ in range(200)]
+    settings = {"timezone": "Europe/Paris"}
+    quick = [outcome("a.csv", text, {"v": kind}, **settings) for text in texts]
+    monkeypatch.setattr(times, "_nearly_iso", lambda *_: None)
+    assert quick == [outcome("a.csv", text, {"v": kind}, **settings) for text in texts]
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_spaces_before_quotes_are_removed_as_the_careful_parser_skips_them(seed, monkeypatch):
     rng = random.Random(seed)

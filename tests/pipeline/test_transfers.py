@@ -12,15 +12,17 @@ import pytest
 import requests
 
 from dayload.core.deadline import Deadline, OutOfTime
+from dayload.core.errors import TryAgain
 from dayload.formats import json_file, orc
 from dayload.formats import parquet as parquet_writer
 from dayload.gcp import storage, streams
+from dayload.gcp.errors import Refusal
 from dayload.gcp.storage import Gone
 from dayload.gcp.streams import CHUNK
 from dayload.pipeline.dropping import drop
 from dayload.pipeline.many_files import AT_ONCE
 from tests.faults.samples import SCHEMA, broken_csv, csv, parquet
-from tests.faults.wire import error
+from tests.faults.wire import Reply, error
 from tests.faults.world import DAY, LANDING
 
 SMALL_CHUNK = 2**18
@@ -88,6 +90,38 @@ def test_an_upload_of_any_length_arrives_whole(cloud, small_chunks, size, step):
             sink.write(DATA[start : min(start + step, size)])
         assert sink.tell() == size
     assert (bucket.read("a")[0], bucket.stat("a").metadata) == (DATA[:size], {"k": "v"})
+
+
+def test_the_next_chunk_is_written_while_one_is_sent(world, small_chunks):
+    written = threading.Event()
+
+    def answer(call, answer=world.answer):
+        assert call.method != "PUT" or written.wait(30)
+        return answer(call)
+
+    world.answer = answer
+    with world.pipeline().landing.create("a") as sink:
+        sink.write(DATA[: 2 * SMALL_CHUNK - 1])
+        written.set()
+    assert world.storage.find(LANDING, "a").data == DATA[: 2 * SMALL_CHUNK - 1]
+
+
+@pytest.mark.parametrize("number", [0, 3, 5, 6])
+@pytest.mark.parametrize("fault", ["refused", "half kept"])
+def test_an_upload_fails_whichever_chunk_does(world, small_chunks, number, fault):
+    def answer(call, answer=world.answer):
+        start = number * SMALL_CHUNK
+        if not call.headers.get("content-range", "").startswith(f"bytes {start}-"):
+            return answer(call)
+        if fault == "refused":
+            return error(403, "forbidden", "No.")
+        return Reply(308, b"", {"range": f"bytes=0-{start + 1}"})
+
+    world.answer = answer
+    failure = Refusal if fault == "refused" else TryAgain
+    with pytest.raises(failure), world.pipeline().landing.create("a") as sink:
+        sink.write(DATA)
+    assert world.storage.find(LANDING, "a") is None
 
 
 @pytest.mark.parametrize("encoding", [None, "gzip"])

@@ -28,6 +28,11 @@ _CLOCK = (
 )
 _ZONE = r" ?(?P<zone>[Zz]|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?)?"
 _MOMENT = f"^(?P<day>[^:]*[^:Tt, ])[Tt, ]+{_CLOCK}{_ZONE}$"
+_NEARLY_ISO = (
+    r"(?:19|20|21)[0-9]{2}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?"
+    r"(?:Z| UTC| ?[+-][0-9]{2}:?[0-9]{2})?"
+)
+"""In the centuries that a count of nanoseconds reaches."""
 _ISO_ORDER = ("%Y", "%m", "%d", "%H", "%M", "%S")
 _FIXED_FORMATS = [sorted(_ISO_ORDER[:count]) for count in (4, 5, 6)]
 _NANOSECONDS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
@@ -44,6 +49,7 @@ def read_moments(text: Array, field: Field, habits: Habits) -> Array:
         tidy = tidied(text, habits.file.source)
         result, habits.plain = _iso(tidy, field, habits), None
         try:
+            result = _nearly_iso(tidy, field, habits) if result is None else result
             return _spelled(tidy, field, habits) if result is None else result
         except BadValue as fault:
             fault.value = text[fault.index].as_py()
@@ -51,15 +57,28 @@ def read_moments(text: Array, field: Field, habits: Habits) -> Array:
     return result
 
 
-def _iso(text: Array, field: Field, habits: Habits) -> Array | None:
+def _iso(text: Array, field: Field, habits: Habits, unit: str = "us") -> Array | None:
     if (habits.file.source.csv.date_format or "").startswith("%Y-%d"):
         return None
-    kinds = {"DATE": [pa.date32()], "DATETIME": [_NAIVE], "TIMESTAMP": [_ZONED, _NAIVE]}
+    naive, zoned = pa.timestamp(unit), pa.timestamp(unit, "UTC")
+    kinds = {"DATE": [pa.date32()], "DATETIME": [naive], "TIMESTAMP": [zoned, naive]}
     for kind in kinds[field.type]:
         if (result := arrays.try_cast(text, kind)) is not None:
             habits.plain = kind
             return cast_moments(result, field, habits)
     return None
+
+
+def _nearly_iso(text: Array, field: Field, habits: Habits) -> Array | None:
+    """As Go, .NET and BigQuery write times: with nanoseconds, or a space before the zone."""
+    if field.type == "DATE" or not arrays.all_match(text, _NEARLY_ISO):
+        return None
+    data = arrays.characters(text)
+    for spaced, tight in ((" UTC", "Z"), (" +", "+"), (" -", "-")):
+        if spaced.encode() in data:
+            text = pc.replace_substring(text, spaced, tight)
+    result, habits.plain = _iso(text, field, habits, "ns"), None
+    return result
 
 
 def _spelled(text: Array, field: Field, habits: Habits) -> Array:

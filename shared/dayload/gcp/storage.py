@@ -14,6 +14,7 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 
 from dayload.core.deadline import Deadline, OutOfTime
 from dayload.core.errors import DayloadError, TryAgain
+from dayload.core.threads import threads
 from dayload.formats.contract import Input
 from dayload.gcp.errors import Conflict, NotFound
 from dayload.gcp.streams import CHUNK, Download, Received, Upload, transferring
@@ -178,14 +179,15 @@ class Bucket:
                 **BOUNDED,
             )
 
-        upload = Upload(self.uri(name), start, _SILENCE)
-        try:
-            yield cast(BinaryIO, upload)
-            whole = partial(self.write, name, replacing=replacing, metadata=metadata)
-            upload.finish(if_small or whole)
-        except BaseException:
-            upload.abandon()
-            raise
+        whole = partial(self.write, name, replacing=replacing, metadata=metadata)
+        with threads(1) as sender:
+            upload = Upload(self.uri(name), start, _SILENCE, sender)
+            try:
+                yield cast(BinaryIO, upload)
+                upload.finish(if_small or whole)
+            except BaseException:
+                upload.abandon()
+                raise
 
     def upload(self, name: str, path: Path) -> Stored:
         """Upload a local file to a name that is the caller's own, such as one with a UUID."""

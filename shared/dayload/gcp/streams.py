@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -87,64 +88,87 @@ class Download(Positioned):
 
 
 class Upload(io.RawIOBase):
-    """Keeps a small object for one request, and sends a large one a chunk at a time.
+    """Keeps a small object for one request. Sends each chunk of a large one while the next is
+    being written, since a function is billed for its waiting too.
 
     Closing it does not finish the upload: writers close their sinks even after an error, and
     the part that they leave behind would look like a whole file.
     """
 
-    def __init__(self, uri: str, start: Callable[[Any], tuple[Any, Any]], timeout: float) -> None:
+    def __init__(
+        self, uri: str, start: Callable[[Any], tuple[Any, Any]], timeout: float, sender: Executor
+    ) -> None:
         """`start` opens a resumable upload of a stream, and gives it with its session."""
         self._what, self._start, self._timeout = f"Writing {uri}", start, timeout
-        self._unsent = _Unsent()
+        self._sender = sender
+        self._buffer, self._position = _empty_chunk(), 0
+        self._outbox = _Outbox()
         self._upload: tuple[Any, Any] | None = None
+        self._sending: Future[None] | None = None
 
     def writable(self) -> bool:
         return True
 
     def tell(self) -> int:
-        return self._unsent.tell() + self._unsent.buffer.tell()
+        return self._position
 
     def write(self, data: "ReadableBuffer") -> int:
         view = rest = memoryview(data).cast("B")
         while rest:
-            buffer = self._unsent.buffer
-            rest = rest[buffer.write(rest[: CHUNK - buffer.tell()]) :]
-            if buffer.tell() == CHUNK:
-                self._send()
+            rest = rest[self._buffer.write(rest[: CHUNK - self._buffer.tell()]) :]
+            if self._buffer.tell() == CHUNK:
+                self._hand_over()
+                self._sending = self._sender.submit(self._send, is_last=False)
+        self._position += len(view)
         return len(view)
 
     def finish(self, write_whole: Callable[[bytes], object]) -> None:
+        self._hand_over()
         if self._upload is None:
-            write_whole(self._unsent.read())
+            write_whole(self._outbox.read())
         else:
-            self._send()  # A short chunk, even an empty one, ends the object.
+            self._send(is_last=True)  # A short chunk, even an empty one, ends the object.
 
     def abandon(self) -> None:
+        with suppress(Exception):
+            self._wait()
         if self._upload is not None:
             upload, session = self._upload
             with suppress(Exception):  # An upload that is never finished expires.
                 session.delete(upload.resumable_url, timeout=self._timeout)
 
-    def _send(self) -> None:
+    def _wait(self) -> None:
+        if self._sending:
+            self._sending.result()
+
+    def _hand_over(self) -> None:
+        self._wait()
+        self._buffer.truncate()
+        self._outbox.chunk, self._buffer = self._buffer.getvalue(), _empty_chunk()
+
+    def _send(self, is_last: bool) -> None:
         with transferring(self._what):
-            self._upload = upload, session = self._upload or self._start(self._unsent)
+            self._upload = upload, session = self._upload or self._start(self._outbox)
             upload.transmit_next_chunk(session, timeout=self._timeout)
+        if not (upload.finished if is_last else upload.bytes_uploaded == self._outbox.tell()):
+            raise TryAgain(f"{self._what} failed: the service kept only part of a chunk")
 
 
-class _Unsent:
+def _empty_chunk() -> io.BytesIO:
+    """Its pages take memory only once written. One that grew would leave holes in the heap."""
+    return io.BytesIO(bytes(CHUNK))
+
+
+class _Outbox:
     """The stream that the client reads each chunk from. Its own writer would copy the chunk."""
 
-    def __init__(self) -> None:
-        self.buffer = io.BytesIO()
-        self._sent = 0
+    chunk, _sent = b"", 0
 
     def tell(self) -> int:
         return self._sent
 
     def read(self, _size: int = -1) -> bytes:
-        data = self.buffer.getvalue()
-        self.buffer = io.BytesIO()
+        data, self.chunk = self.chunk, b""
         self._sent += len(data)
         return data
 

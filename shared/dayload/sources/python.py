@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from dayload.core import process
 from dayload.core.errors import ConfigError, DayloadError, DeliveryError, TryAgain, suggestion
 from dayload.core.extracts import PythonExtract
 from dayload.sources.contract import Job, Piece, Pieces
@@ -25,6 +26,7 @@ _BATCH_ROWS = 32_768
 def read(spec: PythonExtract, job: Job) -> Pieces:
     for name in spec.secrets:
         job.secrets.get(name)
+    process.admit_user_code()
     with Workers[Piece]() as workers:
 
         def work() -> None:

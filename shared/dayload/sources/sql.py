@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from dayload.core import process
 from dayload.core.errors import ConfigError, DayloadError, TryAgain, import_extra
 from dayload.core.extracts import SqlExtract
 from dayload.core.placeholders import bind_sql
@@ -34,6 +35,7 @@ def read(spec: SqlExtract, job: Job) -> Pieces:
 
         yield from postgres.read(f"postgresql://{url[match.end() :]}", spec, job)
         return
+    process.admit_user_code()
     with Workers[pa.RecordBatch]() as workers:
         workers.start(lambda: workers.put_all(_batches(url, spec, job)))
         while (batch := workers.take(job.deadline)) is not None:
