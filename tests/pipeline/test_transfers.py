@@ -8,6 +8,7 @@ import threading
 from dataclasses import replace
 
 import pyarrow.orc
+import pyarrow.parquet
 import pytest
 import requests
 
@@ -254,3 +255,21 @@ def test_an_orc_file_is_downloaded_once(world, small_chunks, monkeypatch, stripe
     world.settle()
     assert [row["c11"] for row in world.rows()] == columns["c11"]
     assert len(ranges(world)) <= 2 * (data.tell() // SMALL_CHUNK + 2)
+
+
+def test_a_row_group_too_large_to_hold_is_downloaded_about_once(world, monkeypatch):
+    monkeypatch.setattr(parquet_writer, "_READ_AHEAD_BYTES", 2**19)
+    monkeypatch.setattr(streams, "_TAIL", 2**14)
+    for module in (streams, storage):
+        monkeypatch.setattr(module, "CHUNK", 2**20)
+    rng, data = random.Random(4), io.BytesIO()
+    columns = {f"c{n}": [rng.random() for _ in range(60_000)] for n in range(8)}
+    plain = {"use_dictionary": False, "data_page_size": 2**14}
+    pyarrow.parquet.write_table(pyarrow.table(columns), data, **plain)
+    world.configure()
+    world.upload("a.parquet", data.getvalue())
+    world.settle()
+    assert [row["c7"] for row in world.rows()] == columns["c7"]
+    spans = [map(int, span.removeprefix("bytes=").split("-")) for span in ranges(world)]
+    assert len(spans) > 2 * len(columns)
+    assert sum(end - start for start, end in spans) < 1.6 * data.tell()

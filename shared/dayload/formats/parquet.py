@@ -27,6 +27,8 @@ _FOOTER_ENTRIES = 2048
 _BATCH_BYTES = 4 * limits.MIB
 _FIRST_BATCH_ROWS = 128
 _READ_AHEAD_BYTES = 64 * limits.MIB
+_SHARE_BYTES = 2 * limits.MIB
+"""Each read of a column may be a request, so a wide file is read further ahead."""
 _REPEATS = {pa.string(): 4, pa.date32(): 4, pa.int64(): 16, pa.float64(): 16}
 """How often a sample's values must recur, on average, for a dictionary to cost no time."""
 
@@ -190,11 +192,12 @@ def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
     if expanded > streams.most_bytes(source):
         raise streams.too_expanded(streams.most_bytes(source))
     yield start
-    if any(group.total_byte_size * source.size > _READ_AHEAD_BYTES * expanded for group in groups):
+    columns = file.metadata.num_columns
+    ahead = min(max(columns * _SHARE_BYTES, _READ_AHEAD_BYTES), 3 * _READ_AHEAD_BYTES)
+    if any(group.total_byte_size * source.size > ahead * expanded for group in groups):
         # Row groups that are smaller, as stored, are read in one run.
         # These are read by turns, a share for each column.
-        share = _READ_AHEAD_BYTES // file.metadata.num_columns
-        file = open_parquet(stream, file.metadata, max(share, 64 * 1024))
+        file = open_parquet(stream, file.metadata, max(ahead // columns, 64 * 1024))
     schema, rows = pa.schema(start.fields), 0
     for number, group in enumerate(groups):
         if not group.num_rows:

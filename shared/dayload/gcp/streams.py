@@ -35,7 +35,8 @@ def transferring(what: str) -> Iterator[None]:
 
 class Download(Positioned):
     """Ranged reads, a chunk at a time. A read near the end brings the whole tail with it, so a
-    footer costs one request whatever the object's size.
+    footer costs one request whatever the object's size. A reader that has jumped is likely to
+    jump again, so it gets little more than it asks for, and more each time that it goes on.
 
     A reader that has gone straight through a chunk gets the rest from `follow`, in one request
     that keeps arriving while the reader works. If that ends early, `fetch` takes over.
@@ -60,17 +61,18 @@ class Download(Positioned):
     def readinto(self, buffer: "WriteableBuffer") -> int:
         if self.position >= self.size:
             return 0
-        if not self._start <= self.position < self._start + len(self._chunk):
-            self._refill()
         view = memoryview(buffer).cast("B")
+        if not self._start <= self.position < self._start + len(self._chunk):
+            self._refill(len(view))
         data = self._chunk[self.position - self._start :][: len(view)]
         view[: len(data)] = data
         self.position += len(data)
         self._straight += len(data)
         return len(data)
 
-    def _refill(self) -> None:
+    def _refill(self, wanted: int) -> None:
         start, goes_on = self.position, self.position == self._start + len(self._chunk)
+        length = CHUNK if start < _TAIL else wanted + _TAIL + 2 * len(self._chunk) * goes_on
         self._chunk, piece = memoryview(b""), b""
         if goes_on and self._straight >= CHUNK:
             self._following = self._following or self._follow(start)
@@ -78,7 +80,7 @@ class Download(Positioned):
         if not piece:
             self._stop_following()
             start, self._straight = max(0, min(start, self.size - _TAIL)), 0
-            piece = self._fetch(start, min(start + CHUNK, self.size))
+            piece = self._fetch(start, min(start + min(length, CHUNK), self.size))
         self._start, self._chunk = start, memoryview(piece)
 
     def _stop_following(self) -> None:

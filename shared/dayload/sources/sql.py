@@ -25,7 +25,7 @@ _READ_ONLY = {
     "redshift": "SET TRANSACTION READ ONLY",
 }
 _DENIED = re.compile(r"denied|authentication|login failed|unknown database", re.IGNORECASE)
-_BATCH_BYTES, _MOST_CELLS = 2 * 2**20, 200_000
+_BATCH_BYTES, _MOST_CELLS = 2 * 2**20, 60_000
 
 
 def read(spec: SqlExtract, job: Job) -> Pieces:
