@@ -26,7 +26,7 @@ class Workload:
     rows: int
     contenders: Mapping[str, Contender]
     form: str = "plain.csv"
-    upstream: Literal["rest", "postgres", "sqlite", "file", "python"] | None = None
+    upstream: Literal["rest", "stripe", "postgres", "sqlite", "file", "python"] | None = None
     """None means that the files are dropped."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The source's, beside its declared schema."""
@@ -91,6 +91,15 @@ def _upstream(workload: Workload, rows: Path, folder: Path, stack: ExitStack) ->
                 "records": "data",
                 "paginate": {"type": "cursor", "param": "after", "path": "next_cursor"},
                 "slices": workload.slices,
+            }
+        case "stripe":
+            url = stack.enter_context(upstreams.api(rows, 0))
+            unpaced = {"base_url": url, "requests_per_second": 10**6}
+            return "sk_test_bench", {
+                "type": "stripe",
+                "resource": "orders",
+                "secret": "url",
+                **unpaced,
             }
         case "postgres":
             return stack.enter_context(upstreams.postgres(workload.table, rows)), query

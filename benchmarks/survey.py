@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from benchmarks.tables import DATE, DEEP, LETTERS, ORDERS, PAYMENTS, SALES, WIDE
 from benchmarks.workloads import DAYLOAD
 
 _INFERRED: dict[str, Any] = {"settings": {"schema": None}}
+_JSON_COLUMNS = {"schema": ORDERS.schema() | {"customer": "JSON", "items": "JSON"}}
 _SALES = Workload("sales/csv", SALES, 500_000, DAYLOAD)
 _ORDERS = Workload("orders/jsonl", ORDERS, 100_000, DAYLOAD, "plain.jsonl")
 _WIDE = Workload("wide/csv", WIDE, 20_000, DAYLOAD)
@@ -34,6 +36,19 @@ def _first_query(case: Case, folder: Path) -> Sample:
     return run([program("development", "dayload"), *map(str, line)], {}, folder)
 
 
+def _on_the_file(*arguments: str) -> Contender:
+    """A command whose last argument is the workload's file."""
+    return lambda case, folder: cli(*arguments, str(case.inputs[0]))(case, folder)
+
+
+_A_MONTH = "--from", str(DATE), "--to", str(DATE + timedelta(29))
+_FILE_COMMANDS = {
+    "dayload infer": _on_the_file("infer"),
+    "dayload drop, split in 30 days": _on_the_file(
+        "drop", "--split-by", "ships_on", *_A_MONTH, "--no-wait", SOURCE
+    ),
+    "dayload load": _on_the_file("load", "--autodetect", "--replace", SOURCE),
+}
 _OVERVIEWS = {
     "dayload status": cli("status"),
     "dayload sweeper, all days": _sweep("all"),
@@ -71,6 +86,7 @@ SURVEY = [
     replace(_ORDERS, name="orders/json-array", form="array.json"),
     replace(_ORDERS, name="orders/rest", upstream="rest"),
     replace(_ORDERS, name="orders/rest-no-schema", upstream="rest", **_INFERRED),
+    replace(_ORDERS, name="orders/stripe", upstream="stripe", settings=_JSON_COLUMNS),
     replace(_ORDERS, name="orders/python-source", upstream="python"),
     _WIDE,
     replace(_WIDE, name="wide/no-schema", **_INFERRED),
@@ -97,6 +113,16 @@ SURVEY = [
             for mode in ("pickle", "avro", "file")
         },
         rows=100_000,
+    ),
+    replace(_SALES, name="commands", contenders=_FILE_COMMANDS, makes_rows=False),
+    replace(
+        _FRAME,
+        name="libraries",
+        contenders={
+            f"dayload {name}": script("dayload", "libraries", name)
+            for name in ("typed loaders", "rebuild")
+        },
+        makes_rows=False,
     ),
     replace(_IDLE, name="ten-years", contenders=_OVERVIEWS, seed=history.ten_years),
     replace(

@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+import msgspec
 import psycopg2
 
 from benchmarks.environments import ROOT
@@ -32,7 +33,10 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def api(records: Path, latency: float) -> Iterator[str]:
-    """Serves JSON Lines that are spread evenly over the day, between the epochs `from` and `to`."""
+    """Serves JSON Lines that are spread evenly over the day, between the epochs `from` and `to`.
+
+    Under `/v1`, it takes Stripe's parameters and indents its answers as Stripe does.
+    """
     with records.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     starts = [0, *(end.end() for end in re.finditer(b"\n", data))]
@@ -47,11 +51,17 @@ def api(records: Path, latency: float) -> Iterator[str]:
         def do_GET(self) -> None:
             time.sleep(latency)
             query = dict(parse_qsl(urlsplit(self.path).query))
+            if is_stripe := "/v1/" in self.path:
+                after = str(int(query.get("starting_after", -1)) + 1)
+                query = {"after": after, "to": query["created[lt]"]}
             first, end = int(query.get("after") or row_at(query["from"])), row_at(query["to"])
             last = min(first + _PAGE, end)
             page = data[starts[first] : starts[last]].rstrip().replace(b"\n", b",")
             cursor = b'"%d"' % last if last < end else b"null"
             body = b'{"data":[%b],"next_cursor":%b}' % (page, cursor)
+            if is_stripe:
+                more = b"true" if last < end else b"false"
+                body = msgspec.json.format(b'{"data":[%b],"has_more":%b}' % (page, more))
             head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d"
             self.wfile.write(head % len(body) + b"\r\n\r\n" + body)
 

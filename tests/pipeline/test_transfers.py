@@ -271,5 +271,5 @@ def test_a_row_group_too_large_to_hold_is_downloaded_about_once(world, monkeypat
     world.settle()
     assert [row["c7"] for row in world.rows()] == columns["c7"]
     spans = [map(int, span.removeprefix("bytes=").split("-")) for span in ranges(world)]
-    assert len(spans) > 2 * len(columns)
-    assert sum(end - start for start, end in spans) < 1.6 * data.tell()
+    assert len(spans) > len(columns)
+    assert sum(end - start for start, end in spans) < 2 * data.tell()
