@@ -103,7 +103,8 @@ class Upload(io.RawIOBase):
         """`start` opens a resumable upload of a stream, and gives it with its session."""
         self._what, self._start, self._timeout = f"Writing {uri}", start, timeout
         self._sender = sender
-        self._buffer, self._position = _empty_chunk(), 0
+        self._buffer, self._spare = _empty_chunk(), _empty_chunk()
+        self._position = 0
         self._outbox = _Outbox()
         self._upload: tuple[Any, Any] | None = None
         self._sending: Future[None] | None = None
@@ -146,7 +147,10 @@ class Upload(io.RawIOBase):
     def _hand_over(self) -> None:
         self._wait()
         self._buffer.truncate()
-        self._outbox.chunk, self._buffer = self._buffer.getvalue(), _empty_chunk()
+        self._outbox.chunk = self._buffer.getvalue()
+        # Fresh pages are slow. Were the last chunk still in use, `BytesIO` would copy it first.
+        self._buffer, self._spare = self._spare, self._buffer
+        self._buffer.seek(0)
 
     def _send(self, is_last: bool) -> None:
         with transferring(self._what):
