@@ -187,6 +187,18 @@ def test_nanoseconds_and_spaced_zones_are_read_as_the_general_pattern_reads_them
     assert quick == [outcome("a.csv", text, {"v": kind}, **settings) for text in texts]
 
 
+@pytest.mark.parametrize("half", ["", " AM", " PM"])
+@pytest.mark.parametrize("rest", [":07", ":59:59", ":60", ":00:60"])
+def test_a_spreadsheets_clock_is_read_as_the_general_pattern_reads_it(rest, half, monkeypatch):
+    hours = ["0", "00", "1", "09", "11", "12", "13", "23", "24"]
+    texts = [f"v,n\n3/14/2026 {hour}{rest}{half},1\n,2\n" for hour in hours]
+    texts += [f"{texts[2]}3/15/2026 {other},3\n" for other in ("8:30", "8:30:01", "12:30 PM")]
+    schemas = [{"v": "DATETIME", "n": "INT64"}, None]
+    quick = [outcome("a.csv", text, schema) for text in texts for schema in schemas]
+    monkeypatch.setattr(times, "simple_moments", lambda _: None)
+    assert quick == [outcome("a.csv", text, schema) for text in texts for schema in schemas]
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_spaces_before_quotes_are_removed_as_the_careful_parser_skips_them(seed, monkeypatch):
     rng = random.Random(seed)
@@ -194,6 +206,8 @@ def test_spaces_before_quotes_are_removed_as_the_careful_parser_skips_them(seed,
     def cell():
         text = "".join(rng.choices('a ,"\n', k=rng.randrange(5))).replace('"', '""')
         odd = [' 5" nail', ' "a" '] if seed % 4 == 0 else []
+        if seed % 3 == 1 and rng.random() < 0.95:
+            return f' "{text.replace(chr(34), "").rstrip(" ")}"'
         return rng.choice([f' "{text}"', f'  "{text}"', f'"{text}"', " b ", *odd])
 
     text = "k,x,y\n" + "".join(f"k{n},{cell()},{cell()}\n" for n in range(150))

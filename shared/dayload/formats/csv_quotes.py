@@ -20,9 +20,15 @@ class Quoting:
             for start in (rf"(?<![^{edge}])", "")
         )
         self._open = re.compile(rb'"[^"]*+(?:""[^"]*+)*+\Z')
-        cells = (rf'(?:{pad}"(?:[^"]|"")*"|[^"{edge}]*)' for pad in ("", " *"))
-        self._regular = [f"^{cell}(?:[{edge}]{cell})*$" for cell in cells]
+
+        def rows(quoted_cell: str) -> str:
+            cell = f'(?:{quoted_cell}|[^"{edge}]*)'
+            return f"^{cell}(?:[{edge}]{cell})*$"
+
+        self._regular = [rows(f'{pad}"(?:[^"]|"")*"') for pad in ("", " *")]
         """Rows whose every quote is around a value or doubled in it: as they are, and padded."""
+        self._one_space = rows(' ?"(?:[^"]*[^" ])?"')
+        """Rows in which a space before a quote can only be the one before a value."""
 
     def scan(self, data: bytes, line: int, final: bool) -> tuple[int, bool]:
         """How many bytes are whole rows, and whether any quote has spaces before it."""
@@ -52,6 +58,8 @@ class Quoting:
 
     def unpadded(self, data: bytes) -> bytes | None:
         """Whole rows without the spaces before opening quotes, if all quotes are in pairs."""
+        if arrays.occurs(self._one_space, data):
+            return data.replace(b' "', b'"')
         if not arrays.occurs(self._regular[True], data):
             return None
         parts = data.decode("latin-1").split('"')  # So many pieces are slow to join as bytes.

@@ -182,20 +182,22 @@ def _without_separators(text: Array, field: Field, habits: Habits) -> Array:
     groupers = _OTHER[decimal] + SPACERS + (options.thousands or "").strip(".,")
     present = [mark for mark in groupers if mark.encode() in data]
     if present:
-        valid = matches(text, spelling(decimal, groupers))
-        arrays.refuse(
-            pc.and_not(matches(text, r"[+-]?[0-9.,]*[0-9][0-9.,]*"), valid),
-            text,
-            f"is not a number with {decimal!r} as its decimal mark",
-            "Correct it, or set `csv.decimal` and `csv.thousands`.",
-            "STRING",
-        )
-        if not setting and _OTHER[decimal] in present:
-            _check_grouping(text, decimal, habits)
         bare = text
         for mark in present:
             bare = pc.replace_substring(bare, mark, "")
-        text = pc.if_else(valid, bare, text)
+        if not all_match(text, pattern := spelling(decimal, groupers)):
+            valid = matches(text, pattern)
+            arrays.refuse(
+                pc.and_not(matches(text, r"[+-]?[0-9.,]*[0-9][0-9.,]*"), valid),
+                text,
+                f"is not a number with {decimal!r} as its decimal mark",
+                "Correct it, or set `csv.decimal` and `csv.thousands`.",
+                "STRING",
+            )
+            bare = pc.if_else(valid, bare, text)
+        if not setting and _OTHER[decimal] in present:
+            _check_grouping(text, decimal, habits)
+        text = bare
     return pc.replace_substring(text, ",", ".") if decimal == "," else text
 
 

@@ -22,7 +22,7 @@ CONFORMED = "dayload.conformed"
 """The footer key of a file that the conforming step wrote: its notes, and the renames made."""
 
 _ROW_GROUP_BYTES = 16 * limits.MIB
-_FOOTER_ENTRIES = 2048
+_FOOTER_ENTRIES = 512
 """One for each column of each row group. The writer holds about 900 bytes for each."""
 _BATCH_BYTES = 4 * limits.MIB
 _FIRST_BATCH_ROWS = 128

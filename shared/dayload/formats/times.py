@@ -113,17 +113,28 @@ def _spelled(text: Array, field: Field, habits: Habits) -> Array:
 
 
 def simple_moments(text: Array) -> tuple[Array, Array] | None:
-    """The day's text and the time of day, if every value is like `3/14/2026 08:30:00`.
+    """The day's text and the time of day, if every value is like `3/14/2026 8:30:00 PM`.
 
-    Cutting at a space is several times as quick as the general pattern.
+    Cutting at spaces is several times as quick as the general pattern.
     """
-    if not arrays.all_match(text, r"[0-9./-]+ [0-9]{2}:[0-9]{2}(?::[0-9]{2})?"):
+    data = arrays.characters(text)
+    has_seconds, halved = re.search(rb":[0-9]{2}:", data[:40]), b"M" in data
+    hour = "(?:0?[0-9]|1[0-2])" if halved else "[0-9]{1,2}"
+    rest = ":[0-9]{2}" * (2 if has_seconds else 1) + " [AP]M" * halved
+    if not arrays.all_match(text, f"[0-9./-]+ {hour}{rest}"):
         return None
-    halves = pc.split_pattern(text, " ")
-    day, clock = (pc.list_element(halves, literal(n)) for n in (0, 1))
+    words = pc.split_pattern(text, " ")
+    day, clock = (pc.list_element(words, literal(n)) for n in (0, 1))
+    clock = pc.ascii_lpad(clock, 8 if has_seconds else 5, "0")
     on_day_zero = pc.binary_join_element_wise(literal("1970-01-01"), clock, literal(" "))
-    counts = arrays.try_cast(on_day_zero, _NAIVE)
-    return None if counts is None else (day, counts.cast(pa.int64()))
+    if (moments := arrays.try_cast(on_day_zero, _NAIVE)) is None:
+        return None
+    counts = moments.cast(pa.int64())
+    if halved:
+        past_noon = pc.greater_equal(counts, literal(DAY // 2)).cast(pa.int64())
+        halves = pc.subtract(pc.ends_with(text, "PM").cast(pa.int64()), past_noon)
+        counts = pc.add(counts, pc.multiply(halves, literal(DAY // 2)))
+    return day, counts
 
 
 def split_moments(text: Array) -> dict[str, Array]:
