@@ -6,10 +6,20 @@ import re
 from datetime import datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
 from dayload.core.errors import DeliveryError
-from dayload.formats import csv_file, csv_quotes, csv_types, json_file, json_shape, numbers, times
+from dayload.formats import (
+    csv_file,
+    csv_quotes,
+    csv_types,
+    inference,
+    json_file,
+    json_shape,
+    numbers,
+    times,
+)
 from tests.formats.delivery import load
 
 
@@ -185,6 +195,23 @@ def test_nanoseconds_and_spaced_zones_are_read_as_the_general_pattern_reads_them
     quick = [outcome("a.csv", text, {"v": kind}, **settings) for text in texts]
     monkeypatch.setattr(times, "_nearly_iso", lambda *_: None)
     assert quick == [outcome("a.csv", text, {"v": kind}, **settings) for text in texts]
+
+
+def test_unusual_numbers_are_inferred_as_when_each_is_looked_at(monkeypatch):
+    rng = random.Random(1)
+
+    def number():
+        fraction = "7" * rng.choice([0, 1, 7, 8, 16, 17, 18, 19])
+        exponent = rng.choice([0, 1, 9, 10, 19, 20, 28, 29, 37, 38, 99, 299, 308])
+        return f"9.{fraction}".rstrip(".") + f"{rng.choice(['e+', 'E-'])}{exponent:02}"
+
+    firsts = ["1e+00", "1.5e-20", "1e-99"]
+    columns = [pa.array([first] * 16 + [number()]) for first in firsts for _ in range(300)]
+    columns += [pa.array([f"{n}{'9' * 18}"]) for n in range(1, 11)]
+    quick = [inference._number_kind(column, False) for column in columns]
+    monkeypatch.setattr(inference, "_NO_WIDER", ())
+    assert quick == [inference._number_kind(column, False) for column in columns]
+    assert set(quick) == {"INT64", "NUMERIC", "BIGNUMERIC", "FLOAT64", "STRING"}
 
 
 @pytest.mark.parametrize("half", ["", " AM", " PM"])

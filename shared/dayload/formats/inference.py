@@ -29,7 +29,15 @@ _PLAIN = (
 )
 # Leading zeros, a plus before bare digits and `12E3` all mark codes, not amounts.
 _CODE = r"[+-]?0[0-9].*|\+[0-9]+|[0-9]+[eE][0-9]+"
-_WIDENINGS = (("INT64", "NUMERIC", "BIGNUMERIC", "FLOAT64"), MOMENT_TYPES)
+_NUMBERS = ("INT64", "NUMERIC", "BIGNUMERIC", "FLOAT64")
+_WIDENINGS = (_NUMBERS, MOMENT_TYPES)
+_NO_WIDER = (
+    r"-?[1-8][0-9]{18}",
+    r"-?[1-9](?:\.[0-9]{1,7})?[eE]\+[01]?[0-9]|-?[1-9]\.[0-9]{1,17}[eE]\+(?:1[0-9]|2[0-8])",
+    r"-?[1-9](?:\.[0-9]{1,18})?[eE][+-][01]?[0-9]",
+    r"-?[1-9](?:\.[0-9]{1,16})?[eE][+-][12]?[0-9]{1,2}",
+)
+"""For each of `_NUMBERS`, long numbers and ones with exponents that surely need no more."""
 
 
 @dataclass
@@ -232,27 +240,36 @@ def _number_kind(text: Array, are_amounts: bool) -> str:
     if arrays.matches(text, numbers.NOT_FINITE).true_count:
         return "FLOAT64"
     usual = arrays.matches(text, _PLAIN[2][1])
-    kinds = {_plain_kind(text.filter(usual)) or "INT64"}
-    for value in text.filter(pc.invert(usual)).unique().to_pylist():
-        whole, places = numbers.digits_of(value)
-        is_integer = value.lstrip("-").isdigit()
-        if is_integer and whole <= 19 and -(2**63) <= int(value) < 2**63:
-            continue
-        if whole > 308 or (is_integer and (whole > 38 or not are_amounts)):
-            return "STRING"
-        if whole > 38 or places > 38:
-            if len(value.lower().partition("e")[0].strip("+-0.")) > 18:
-                return "STRING"
-            kinds.add("FLOAT64")
-        else:
-            kinds.add("NUMERIC" if whole <= 29 and places <= _SURE_PLACES else "BIGNUMERIC")
-    return max(kinds, key=_WIDENINGS[0].index)
+    kind = _plain_kind(text.filter(usual)) or "INT64"
+    others = text.filter(pc.invert(usual))
+    # The first few tend to widen the kind so far that most of the rest need no look of their own.
+    for part in (others[:16], others):
+        harmless = "|".join(_NO_WIDER[: _NUMBERS.index(kind) + 1])
+        for value in part.filter(pc.invert(arrays.matches(part, harmless))).unique().to_pylist():
+            if (needed := _kind_of_number(value, are_amounts)) == "STRING":
+                return needed
+            kind = max(kind, needed, key=_NUMBERS.index)
+    return kind
+
+
+def _kind_of_number(value: str, is_amount: bool) -> str:
+    whole, places = numbers.digits_of(value)
+    is_integer = value.lstrip("-").isdigit()
+    if is_integer and whole <= 19 and -(2**63) <= int(value) < 2**63:
+        return "INT64"
+    if whole > 308 or (is_integer and (whole > 38 or not is_amount)):
+        return "STRING"
+    if whole > 38 or places > 38:
+        return "STRING" if len(value.lower().partition("e")[0].strip("+-0.")) > 18 else "FLOAT64"
+    return "NUMERIC" if whole <= 29 and places <= _SURE_PLACES else "BIGNUMERIC"
 
 
 def _moment_kind(text: Array, date_format: str | None) -> str | None:
     def are_days(days: Array) -> bool:
         return all(dates.readings(day, date_format) for day in days.unique().to_pylist())
 
+    if times.by_fixed_format(text, date_format) is not None:
+        return "DATETIME"
     if not times.has_odd_clock(date_format):
         if b":" not in arrays.characters(text):
             return "DATE" if are_days(text[:4]) and are_days(text) else None

@@ -21,7 +21,8 @@ NOT_FINITE = r"[+-]?(?i:nan|inf|infinity)"
 
 _BIGNUMERIC = value_type(Field("", "BIGNUMERIC"))
 _WITHIN_BIGNUMERIC = (
-    r"[+-]?(?:[0-9]{1,38}(?:\.[0-9]{1,38})?|[0-9]{1,9}(?:\.[0-9]{1,20})?[eE][+-]?0?[01]?[0-9])"
+    r"[+-]?(?:[0-9]{1,38}(?:\.[0-9]{1,38})?"
+    r"|[0-9]{1,9}(?:\.[0-9]{1,20})?[eE](?:[+-]?0?[01]?[0-9]|\+?2[0-9]))"
 )
 """Numbers that Arrow can scale with no overflow, and so reads exactly or refuses."""
 _OTHER = {".": ",", ",": "."}
