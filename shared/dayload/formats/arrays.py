@@ -1,11 +1,11 @@
 """Whole-column operations that pyarrow lacks, or does slowly."""
 
 import struct
+from binascii import hexlify
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
-from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -164,12 +164,20 @@ def plain(values: Array) -> Array:
         buffers = values.buffers()[:2]
         return pa.Array.from_buffers(lists, len(values), buffers, -1, values.offset, [entries])
     if isinstance(kind, pa.UuidType):
-        return each_distinct(values.storage, lambda raw: str(UUID(bytes=raw)), pa.string())
+        return _uuid_text(values.storage)
     if isinstance(kind, pa.JsonType) and kind != TOKENS:
         return tokens(values.storage.cast(pa.string()))
     if isinstance(kind, pa.BaseExtensionType):
         return values if kind == TOKENS else plain(values.storage)
     return values if (wanted := plain_type(kind)) == kind else values.cast(wanted)
+
+
+def _uuid_text(raw: Array) -> Array:
+    validity, data = pa.concat_arrays([raw]).buffers()  # A slice's own are those of the whole.
+    text = pa.Array.from_buffers(pa.binary(32), len(raw), [validity, pa.py_buffer(hexlify(data))])
+    for place in (20, 16, 12, 8):
+        text = pc.binary_replace_slice(text, place, place, "-")
+    return text.cast(pa.string())
 
 
 def tokens(text: Array) -> Array:
@@ -179,3 +187,9 @@ def tokens(text: Array) -> Array:
 def offsets_of(lengths: Array) -> Array:
     ends = pc.cumulative_sum(lengths.cast(pa.int32()).fill_null(literal(0, pa.int32())))
     return pa.concat_arrays([pa.repeat(literal(0, pa.int32()), 1), ends])
+
+
+def floor_divide(values: Array, divisor: int) -> Array:
+    quotient = pc.divide(values, literal(divisor))
+    overshot = pc.greater(pc.multiply(quotient, literal(divisor)), values)
+    return pc.subtract(quotient, overshot.cast(pa.int64())) if overshot.true_count else quotient

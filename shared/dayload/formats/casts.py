@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dayload.core.schema import MOMENT_TYPES, Field, type_text
-from dayload.formats import arrays, numbers, times
+from dayload.formats import arrays, numbers, times, zones
 from dayload.formats.arrays import Array, literal, nulled, refuse, texts
 from dayload.formats.chunk import Origin
 from dayload.formats.faults import BadValue, described
@@ -131,7 +131,7 @@ def _from_typed(values: Array, field: Field, habits: Habits) -> Array:
         return _from_typed(times.microseconds(values), field, habits)
     elif pa.types.is_time(kind):
         counts = times.microseconds(values)
-        outside = pc.not_equal(times.floor_divide(counts, times.DAY), literal(0))
+        outside = pc.not_equal(arrays.floor_divide(counts, zones.DAY), literal(0))
         refuse(outside, counts, "microseconds is not a time of day", "Correct it.")
         values = counts.cast(pa.time64("us"))
     elif pa.types.is_floating(kind) and field.type == "FLOAT64":

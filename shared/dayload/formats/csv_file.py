@@ -9,9 +9,11 @@ from functools import partial
 from itertools import chain, islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from dayload.formats import grid, limits
+from dayload.formats.arrays import literal, nulled
 from dayload.formats.chunk import Chunk, Request
 from dayload.formats.csv_quotes import Quoting
 from dayload.formats.csv_types import Plan, Planner
@@ -233,7 +235,8 @@ class _Parser:
             lines.append(line)
             rows.append(row)
         cells = zip(*rows, strict=True) if rows else [()] * width
-        columns = [pa.array([cell or None for cell in column], pa.string()) for column in cells]
+        texts = (pa.array(column, pa.string()) for column in cells)
+        columns = [nulled(text, pc.equal(text, literal(""))) for text in texts]
         return Block(columns, partial(_line, lines))
 
 

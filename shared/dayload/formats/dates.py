@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -9,6 +10,7 @@ from dayload.formats import arrays
 from dayload.formats.arrays import Array
 from dayload.formats.faults import BadValue, Doubt
 from dayload.formats.habits import Habits
+from dayload.formats.memo import Memo
 
 MONTH_NAMES = (
     "january", "february", "march", "april", "may", "june",
@@ -52,6 +54,11 @@ def readings(text: str, date_format: str | None) -> dict[bool | None, date]:
     return {order: day for order, day in found.items() if day}
 
 
+@lru_cache(maxsize=2**15)
+def is_day(text: str, date_format: str | None) -> bool:
+    return bool(readings(text, date_format))
+
+
 def _day(year: str, month: str, day: str) -> date | None:
     try:
         return date(int(year), _MONTHS.get(month) or int(month), int(day))
@@ -61,6 +68,13 @@ def _day(year: str, month: str, day: str) -> date | None:
 
 def read_days(text: Array, habits: Habits) -> Array:
     """Read dates with no time of day. One `14/03/2026` settles the order of its whole column."""
+    if habits.file.scouting:  # A doubtful day is then only a guess.
+        return _read_each(text, habits)
+    habits.days = habits.days or Memo(pa.date32())
+    return habits.days.apply(text, lambda unread: _read_each(unread, habits))
+
+
+def _read_each(text: Array, habits: Habits) -> Array:
     date_format = habits.file.source.csv.date_format
     found = {value: readings(value, date_format) for value in text.unique().drop_null().to_pylist()}
     if habits.day_first is None:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from dayload.core.errors import DeliveryError
 from dayload.core.schema import Field, Schema, find
-from dayload.formats import names, streams, times
+from dayload.formats import names, streams, zones
 from dayload.formats.chunk import Chunk, Request
 from dayload.formats.column_names import Naming
 from dayload.formats.contract import Converted, Input, Target
@@ -162,9 +162,9 @@ def _is_sound(part: Any, kind: pa.DataType, may_hide_nulls: bool, day: date | No
         return True
     if not statistics.has_min_max:
         return False
-    low, high = times.FIRST, times.LAST
+    low, high = zones.FIRST, zones.LAST
     if day or pa.types.is_time(kind):
-        low = (day - date(1970, 1, 1)).days * times.DAY if day else 0
-        high = low + times.DAY - 1
-    unit = times.DAY if pa.types.is_date(kind) else 1
+        low = (day - date(1970, 1, 1)).days * zones.DAY if day else 0
+        high = low + zones.DAY - 1
+    unit = zones.DAY if pa.types.is_date(kind) else 1
     return bool(low <= statistics.min_raw * unit and statistics.max_raw * unit <= high)

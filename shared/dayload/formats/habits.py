@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from dayload.core.config import Source
 from dayload.formats.arrays import Array, nulled, texts
+from dayload.formats.memo import Memo
 
 _NO_VALUE = texts(["", "n/a", "#n/a", "na", "n.a.", "null", "none", "nan", "nat", "-", "\\n"])
 _NO_FLOAT = texts([word for word in _NO_VALUE.to_pylist() if word != "nan"])
@@ -38,6 +39,7 @@ class Habits:
     decimal: str | None = None
     groups_digits: bool = False
     day_first: bool | None = None
+    days: Memo | None = None
     epoch_unit: int | None = None
     plain: pa.DataType | None = None
     """The type that Arrow's own cast read the latest text as, if it needed no help."""

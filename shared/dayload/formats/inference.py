@@ -266,7 +266,7 @@ def _kind_of_number(value: str, is_amount: bool) -> str:
 
 def _moment_kind(text: Array, date_format: str | None) -> str | None:
     def are_days(days: Array) -> bool:
-        return all(dates.readings(day, date_format) for day in days.unique().to_pylist())
+        return all(dates.is_day(day, date_format) for day in days.unique().to_pylist())
 
     if times.by_fixed_format(text, date_format) is not None:
         return "DATETIME"

@@ -5,25 +5,29 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 import msgspec
 import pyarrow as pa
 
 from dayload.core.schema import Field
 from dayload.formats import limits
-from dayload.formats.arrays import Array
 from dayload.formats.chunk import Chunk, Request, counting
 from dayload.formats.column_names import paths_of
 from dayload.formats.faults import BadFile, quoted
 from dayload.formats.json_shape import Shape
 from dayload.formats.streams import BLOCK, Text, count_lines
 
+_Decoded = TypeVar("_Decoded")
+
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
+_VALUES = msgspec.json.Decoder(msgspec.Raw)
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _SCANNER = json.JSONDecoder(parse_int=len, parse_float=len)
 _SPACE = re.compile(r"[ \t\r\n]*")
 # In valid JSON this occurs only between two records, since no string holds a line end.
 _LAST_BREAK = re.compile(rb"(?s:.*)\}[ \t]*[\r\n](?=\s*\{)")
+_LAST_JOIN = re.compile(rb"(?s:.*)\}(?=[ \t]*\{)")
 _LAST_ELEMENT = re.compile(rb"(?s:.*)\}(?=\s*,\s*\{)")
 _UP_TO_NAN = re.compile(
     rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!Infinity))*+)(NaN|-?Infinity|)', re.DOTALL
@@ -44,7 +48,7 @@ class Records:
 
     def chunk(self, data: bytes, place: Callable[[int], str]) -> Chunk:
         try:
-            records = self._read(data)
+            records = _despite_nan(self._shape.read, data)
         except _UNREADABLE as error:
             raise _find_fault(_quoting_nan(data), place, error) from None
         if len(records) and (records.null_count or not pa.types.is_struct(records.type)):
@@ -58,11 +62,12 @@ class Records:
         fields, columns = (list(records.type), records.flatten()) if len(records) else ([], [])
         return Chunk(fields, columns, len(records), "json", place, has_header=False)
 
-    def _read(self, data: bytes) -> Array:
-        try:
-            return self._shape.read(data)
-        except msgspec.DecodeError:
-            return self._shape.read(_quoting_nan(data))
+
+def _despite_nan(decode: Callable[[bytes], _Decoded], data: bytes) -> _Decoded:
+    try:
+        return decode(data)
+    except msgspec.DecodeError:
+        return decode(_quoting_nan(data))
 
 
 def _quoting_nan(data: bytes) -> bytes:
@@ -108,14 +113,24 @@ def _check_length(data: bytes, place: str) -> None:
 def _lines(text: Text, data: bytes, records: Records) -> Iterator[tuple[bytes, int, bool]]:
     line = 1
     while more := text.read(max(records.appetite, len(data) // 2)):
-        if match := _LAST_BREAK.match(data):
-            end = match.end() + data.startswith(b"\r\n", match.end() - 1)
+        if end := _last_break(data):
             batch, data = data[:end], data[end:]
             yield batch, line, False
             line += count_lines(batch)
         _check_length(data, f"line {line}")
         data += more
     yield data, line, True
+
+
+def _last_break(data: bytes) -> int:
+    """Where some whole records end, or 0. Some streams put no line end between them."""
+    if match := _LAST_BREAK.match(data):
+        return match.end() + data.startswith(b"\r\n", match.end() - 1)
+    if match := _LAST_JOIN.match(data):
+        with suppress(*_UNREADABLE):  # It may be inside a string.
+            _despite_nan(_VALUES.decode_lines, match[0])
+            return match.end()
+    return 0
 
 
 def _elements(text: Text, data: bytes, records: Records) -> Iterator[list[msgspec.Raw]]:
@@ -149,7 +164,7 @@ def _whole_elements(data: bytes) -> tuple[list[msgspec.Raw], int]:
         end = match.end()
         if depth == 0:
             try:
-                return _ELEMENTS.decode(b"[%b]" % data[:end]), end
+                return _despite_nan(_ELEMENTS.decode, b"[%b]" % data[:end]), end
             except _UNREADABLE:
                 break
     # Braces inside strings have upset the count. Most records open with the same key.

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -199,6 +200,13 @@ def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
         # These are read by turns, a share for each column.
         file = open_parquet(stream, file.metadata, max(ahead // columns, 64 * 1024))
     schema, rows = pa.schema(start.fields), 0
+    for batch in _joined(_batches(file, groups)):
+        chunk = typed_chunk(batch if batch.schema == schema else batch.cast(schema), rows)
+        yield replace(start, arrays=chunk.arrays, rows=chunk.rows, place=chunk.place)
+        rows += batch.num_rows
+
+
+def _batches(file: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> Iterator[pa.RecordBatch]:
     for number, group in enumerate(groups):
         if not group.num_rows:
             continue
@@ -208,6 +216,23 @@ def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
             width = max(width, batch.get_total_buffer_size() // max(batch.num_rows, 1))
             file.reader.set_batch_size(min(max(_BATCH_BYTES // width, 1), 32_768))
             batch.validate(full=True)
-            chunk = typed_chunk(batch if batch.schema == schema else batch.cast(schema), rows)
-            yield replace(start, arrays=chunk.arrays, rows=chunk.rows, place=chunk.place)
-            rows += batch.num_rows
+            yield batch
+
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Streaming writers leave row groups too small to be worth a pass over each column."""
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        size += batch.get_total_buffer_size() + 200 * batch.num_columns
+        if size >= _BATCH_BYTES // 4:
+            yield from _as_one(held)
+            held, size = [], 0
+    yield from _as_one(held)
+
+
+def _as_one(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    with suppress(pa.ArrowException):  # Their dictionaries may not fit one type of index.
+        if len(batches) > 2:
+            return [pa.concat_batches(batches)]
+    return batches

@@ -1,7 +1,7 @@
 """Text, epoch numbers and Arrow's own types to DATE, TIME, DATETIME and TIMESTAMP."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -9,17 +9,13 @@ import pyarrow.compute as pc
 
 from dayload.core.schema import Field
 from dayload.formats import arrays
-from dayload.formats.arrays import Array, literal, matches, nulled, refuse
+from dayload.formats.arrays import Array, floor_divide, literal, matches, nulled, refuse
 from dayload.formats.dates import MONTH_NAMES, read_days
 from dayload.formats.faults import BadValue
 from dayload.formats.habits import Habits, tidied
 from dayload.formats.numbers import read_plain
 from dayload.formats.types import value_type
-
-SECOND = 10**6
-DAY = 86_400 * SECOND
-FIRST, LAST = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND - 1
-"""The years 1 to 9999, in microseconds since 1970."""
+from dayload.formats.zones import DAY, FIRST, LAST, SECOND, offsets
 
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
@@ -37,7 +33,6 @@ _ISO_ORDER = ("%Y", "%m", "%d", "%H", "%M", "%S")
 _FIXED_FORMATS = [sorted(_ISO_ORDER[:count]) for count in (4, 5, 6)]
 _NANOSECONDS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_EPOCH = datetime(1970, 1, 1)
 _NAIVE, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
 _OUT_OF_RANGE = "is outside the years 1 to 9999, which BigQuery holds"
 
@@ -280,12 +275,6 @@ def _in_microseconds(ticks: Array, nanoseconds: int, values: Array) -> Array:
     return ticks if factor == 1 else pc.multiply(ticks, literal(factor))
 
 
-def floor_divide(values: Array, divisor: int) -> Array:
-    quotient = pc.divide(values, literal(divisor))
-    overshot = pc.greater(pc.multiply(quotient, literal(divisor)), values)
-    return pc.subtract(quotient, overshot.cast(pa.int64())) if overshot.true_count else quotient
-
-
 def microseconds(values: Array) -> Array:
     """Any Arrow date, time, timestamp or duration, as a count."""
     kind = values.type
@@ -315,7 +304,7 @@ def cast_moments(values: Array, field: Field, habits: Habits) -> Array:
     source = habits.file.source
     if field.type == "TIMESTAMP" and not zoned and source.timezone != "UTC":
         try:
-            counts = pc.subtract(counts, _offsets(counts, source.zone, from_wall=True))
+            counts = pc.subtract(counts, offsets(counts, source.zone, from_wall=True))
         except BadValue as fault:
             fault.value = arrays.shown(values, fault.index)
             raise
@@ -327,21 +316,5 @@ def days_of(values: Array, zone: ZoneInfo) -> Array:
     """The day, counted from 1970, that each DATE, DATETIME or TIMESTAMP falls on in `zone`."""
     counts = microseconds(values)
     if values.type == _ZONED and zone.key != "UTC":
-        counts = pc.add(counts, _offsets(counts, zone, from_wall=False))
+        counts = pc.add(counts, offsets(counts, zone, from_wall=False))
     return floor_divide(counts, DAY)
-
-
-def _offsets(counts: Array, zone: ZoneInfo, from_wall: bool) -> Array:
-    """Each moment's offset from UTC. Arrow's own tables need a system database and end in 2037."""
-
-    def offset(quarter: int) -> int:
-        seconds = min(max(quarter * 900, FIRST // SECOND + 86_400), LAST // SECOND - 86_400)
-        moment = (_EPOCH + timedelta(seconds=seconds)).replace(tzinfo=zone)
-        if not from_wall:
-            moment = zone.fromutc(moment)
-        elif moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            problem = f"happens twice or never in {zone.key}, because the clocks change"
-            raise BadValue(0, None, problem, "Write it with its offset from UTC.", "DATETIME")
-        return (moment.utcoffset() or timedelta()) // timedelta(microseconds=1)
-
-    return arrays.each_distinct(floor_divide(counts, 900 * SECOND), offset, pa.int64())
