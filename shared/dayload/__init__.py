@@ -1,3 +1,3 @@
 """Land each day of data in BigQuery exactly right."""
 
-__version__ = "0.1.1"
+__version__ = "0.1.2"

@@ -74,3 +74,14 @@ def test_records_with_no_line_end_between_them_may_be_many(between, monkeypatch)
     records = [{"text": text, "f": rng.choice([1.5, float("inf")])} for text in texts]
     result = load("a.jsonl", between.join(map(json.dumps, records)))
     assert result.rows == records
+
+
+@pytest.mark.parametrize("later", ["1.5", "7", '"a"', '"2026-03-14"', "true", "[1]", "NaN"])
+@pytest.mark.parametrize("first", ["NaN", "-Infinity", "null", "3"])
+def test_a_json_columns_type_does_not_depend_on_where_batches_end(first, later, monkeypatch):
+    text = f'{{"v": {first}}}\n' * 100 + f'{{"v": {later}}}\n' * 100
+    whole = load("a.jsonl", text)
+    monkeypatch.setattr(json_file, "BLOCK", 256)
+    in_batches = load("a.jsonl", text)
+    assert in_batches.converted.schema == whole.converted.schema
+    assert repr(in_batches.rows) == repr(whole.rows)

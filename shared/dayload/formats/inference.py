@@ -42,7 +42,7 @@ _NO_WIDER = (
 
 @dataclass
 class _Seen:
-    """What one column has held. Kinds are BigQuery's types, and "LIST"."""
+    """What one column has held. Kinds are BigQuery's types, "LIST", "BLANK" and "NAN"."""
 
     name: str
     kinds: set[str] = field(default_factory=set)
@@ -55,7 +55,9 @@ class _Seen:
         return self.children.setdefault(name.lower(), _Seen(name))
 
     def inferred(self) -> Field:
-        kinds = self.kinds - {"BLANK"}
+        kinds = self.kinds - {"BLANK", "NAN"}
+        if "NAN" in self.kinds:
+            kinds.add("FLOAT64" if kinds.intersection(_NUMBERS) else "STRING")
         if kinds == {"LIST"} and self.element:
             return replace(self.element.inferred(), mode="REPEATED")
         if kinds == {"STRUCT"} and self.children:
@@ -154,7 +156,7 @@ class Survey:
             return {"BOOL" if values.type == pa.bool_() else "INT64"}
         if self._chunk.origin == "text" or path == self._partition_field:
             return {_cell_kind(values, self._source, self._chunk.delimiter)}
-        return {_iso_kind(values) or "STRING"}
+        return {_iso_kind(values) or ("NAN" if _fits(values, "NaN|-?Infinity") else "STRING")}
 
 
 def _fits(text: Array, pattern: str) -> bool:

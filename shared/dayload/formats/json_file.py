@@ -126,11 +126,13 @@ def _last_break(data: bytes) -> int:
     """Where some whole records end, or 0. Some streams put no line end between them."""
     if match := _LAST_BREAK.match(data):
         return match.end() + data.startswith(b"\r\n", match.end() - 1)
-    if match := _LAST_JOIN.match(data):
-        with suppress(*_UNREADABLE):  # It may be inside a string.
-            _despite_nan(_VALUES.decode_lines, match[0])
-            return match.end()
-    return 0
+    if not (match := _LAST_JOIN.match(data)):
+        return 0
+    try:
+        _despite_nan(_VALUES.decode_lines, match[0])
+    except _UNREADABLE:  # The braces may be inside a string.
+        return _starts(data)[1]
+    return match.end()
 
 
 def _elements(text: Text, data: bytes, records: Records) -> Iterator[list[msgspec.Raw]]:
