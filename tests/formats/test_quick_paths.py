@@ -175,6 +175,7 @@ def test_a_format_with_an_odd_clock_is_followed(spelling, at_once, monkeypatch):
     assert load("a.csv", text, **settings)["v"] == moments
     unreal = text.replace("28", "32")
     assert "line 3" in outcome("a.csv", unreal, {"v": "DATETIME"}, **settings)
+    assert load("a.csv", text.replace("2026", "0000"), **settings).types == {"v": "STRING"}
 
 
 @pytest.mark.parametrize("kind", ["TIMESTAMP", "DATETIME", "DATE"])

@@ -167,7 +167,7 @@ def by_fixed_format(text: Array, date_format: str | None) -> Array | None:
         return None
     groups = (f"\\{fields.index(step) + 1}" if step in fields else "00" for step in _ISO_ORDER)
     iso = pc.replace_substring_regex(text, pattern, "{}-{}-{}T{}:{}:{}".format(*groups))
-    return arrays.try_cast(iso, _NAIVE)
+    return None if pc.starts_with(iso, "0000").true_count else arrays.try_cast(iso, _NAIVE)
 
 
 def has_odd_clock(date_format: str | None) -> bool:
