@@ -89,6 +89,11 @@ def _padded(table: Table, rows: Path, out: Path) -> None:
     out.write_bytes(out.read_bytes().replace(b',"', b', "'))
 
 
+def _ragged(table: Table, rows: Path, out: Path) -> None:
+    _text("FORMAT csv")(table, rows, out)
+    out.write_bytes(out.read_bytes().replace(b",\n", b",,\n"))
+
+
 def _parts(table: Table, rows: Path, out: Path) -> None:
     _text("FORMAT csv")(table, rows, out)
     header, *lines = out.read_bytes().splitlines(keepends=True)
@@ -128,6 +133,7 @@ _WRITERS: dict[str, Writer] = {
     "plain.csv.zst": _text("FORMAT csv, COMPRESSION zstd"),
     "quoted.csv": _text("FORMAT csv, FORCE_QUOTE *, NEW_LINE '\\r\\n'"),
     "padded.csv": _padded,
+    "ragged.csv": _ragged,
     "exponents.csv": _text("FORMAT csv", NUMERIC=_EXPONENT, FLOAT64=_EXPONENT),
     "european.csv": _text(
         "FORMAT csv, DELIMITER ';'",

@@ -61,6 +61,7 @@ SURVEY = [
     replace(_SALES, name="sales/no-schema", **_INFERRED),
     replace(_SALES, name="sales/quoted-crlf", form="quoted.csv"),
     replace(_SALES, name="sales/spaces-before-quotes", form="padded.csv"),
+    replace(_SALES, name="sales/uneven-rows", form="ragged.csv"),
     replace(_SALES, name="sales/exponents", form="exponents.csv"),
     replace(_SALES, name="sales/semicolons-decimal-commas", form="european.csv"),
     replace(

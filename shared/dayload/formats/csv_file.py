@@ -96,7 +96,7 @@ def read_csv(text: Text, request: Request, prefer_tabs: bool) -> Iterator[Chunk]
 def _head(span: _Span, errors: str = "strict") -> list[tuple[int, list[str]]]:
     if span.data.isspace():
         return []
-    rows = (entry for entry in span.rows(errors) if any(map(str.strip, entry[1])))
+    rows = (entry for entry in span.rows(errors) if filled(entry[1]))
     return list(islice(rows, grid.HEAD_ROWS))
 
 
@@ -219,14 +219,15 @@ class _Parser:
         width, lines, rows = self.width, [], []
         for line, row in span.rows(blank=self._keeps_blank):
             if len(row) != width:
-                if not filled(row):
+                if not (used := filled(row)):
                     continue
                 is_units = self._seen < (self._options.skip_after_header or 0)
-                if len(row) > width >= filled(row):
+                if len(row) > width >= used:
                     self._spare = len(row) - width
                 elif not self._uneven and not is_units:
                     self._uneven = _uneven(len(row), width, line), self._seen
-                row = (row + [""] * width)[:width]
+                row[width:] = ()
+                row += [""] * (width - len(row))
             elif not any(row) and not self._keeps_blank:
                 continue
             else:

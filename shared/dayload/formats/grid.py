@@ -63,7 +63,10 @@ class Block:
 
 def filled(row: Row) -> int:
     """The row's width without its trailing empty cells."""
-    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
 
 
 def known_names(row: Row, request: Request) -> int:
