@@ -186,6 +186,19 @@ def test_a_later_day_is_read_once(name):
     assert len(opened) == 1
 
 
+def test_a_damaged_count_leaves_out_no_rows():
+    records = avro({"s": ["null", "string"]}, [{"s": None}] * 6)
+    stripes = io.BytesIO()
+    orc.write_table(pa.table({"n": range(3000)}), stripes, stripe_size=1, batch_size=1000)
+    for name, data, count, lower in (
+        ("a.avro", records, b"\x0c\x0c", b"\x08\x0c"),
+        ("a.avro", records, b"\x0c\x0c", b"\x00\x0c"),
+        ("a.orc", stripes.getvalue(), b"\x28\xe8\x07", b"\x28\xe0\x07"),
+    ):
+        assert count in data
+        assert "damaged" in refusal(name, data.replace(count, lower, 1))
+
+
 def test_avros_own_shapes_load():
     node = {
         "type": "record",

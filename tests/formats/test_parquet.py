@@ -1,6 +1,7 @@
 import base64
 import gzip
 import io
+import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -177,9 +178,55 @@ def test_a_tiny_file_of_billions_of_values_is_refused_from_its_footer(monkeypatc
 
 
 def damaged(before, after):
-    data = parquet({"date": [DAY]}, store_schema=False, compression="brotli")
+    data = parquet({"date": [DAY]}, store_schema=False, compression="gzip")
+    assert judged(data, {"date": "DATE"})
     assert before in data
     return after.join(data.rsplit(before, 1))
+
+
+def with_short_statistics(value):
+    """A column of one value, whose minimum and maximum each lack a byte."""
+    data = parquet({"date": [DAY], "v": [value]}, store_schema=False)
+    start = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    both = list(re.finditer(rb"\x28([\x01-\x09])(.{1,9}?)\x18\1\2", data[start:], re.DOTALL))[-1]
+    short = bytes([both[1][0] - 1]) + both[2][:-1]
+    head, tail = data[start:][: both.start()], data[start:-8][both.end() :]
+    footer = head + b"\x28" + short + b"\x18" + short + tail
+    return data[:start] + footer + len(footer).to_bytes(4, "little") + b"PAR1"
+
+
+@pytest.mark.parametrize(
+    ("value", "declared"),
+    [
+        (DAY - timedelta(9), "DATE"),
+        (datetime(2026, 3, 1, 8, 30), "DATETIME"),
+        ([77], ["INT64"]),
+        ([True], ["BOOL"]),
+        ([Decimal("12.5")], ["NUMERIC"]),
+    ],
+)
+def test_statistics_too_short_for_their_type_end_no_process(value, declared):
+    given = [file("a.parquet", with_short_statistics(value))]
+    wanted = target({"date": "DATE", "v": declared}, day=DAY)
+    if not (result := conforming(given, wanted)):
+        with pytest.raises(DeliveryError, match="damaged"):
+            convert(given, wanted, Sink())
+    assert not result or result.rows == 1
+
+
+def test_a_footer_with_any_byte_changed_gives_every_row_or_a_refusal():
+    data = parquet({"date": [DAY] * 4, "v": [[1]] * 4}, store_schema=False, row_group_size=2)
+    wanted, outcomes = target({"date": "DATE", "v": ["INT64"]}, day=DAY), set()
+    for place in range(len(data) - 8 - int.from_bytes(data[-8:-4], "little"), len(data) - 8):
+        for flipped in (1, 4):
+            given = [
+                file("a.parquet", data[:place] + bytes([data[place] ^ flipped]) + data[place + 1 :])
+            ]
+            try:
+                outcomes.add((conforming(given, wanted) or convert(given, wanted, Sink())).rows)
+            except DeliveryError:
+                outcomes.add("refused")
+    assert outcomes == {4, "refused"}
 
 
 def with_an_encrypted_column():
@@ -200,10 +247,11 @@ def with_an_encrypted_column():
     [
         with_an_encrypted_column,
         lambda: damaged(b"\x25\x02\x18\x04date", b"\x25\x00\x18\x04date"),
-        lambda: damaged(b"date\x15\x08", b"date\x15\x30"),
+        lambda: damaged(b"date\x15\x04", b"date\x15\x30"),
         lambda: damaged(b"\x1c\x15\x02\x19", b"\x1c\x15\x04\x19"),
+        lambda: b"PAR1" + (data := parquet({"date": [DAY]}))[-8 - data[-8] - 256 * data[-7] :],
     ],
-    ids=["encrypted", "levels", "codec", "type"],
+    ids=["encrypted", "levels", "codec", "type", "no-rows"],
 )
 def test_a_columns_illegible_entry_in_the_footer_ends_no_process(make):
     given, wanted = [file("a.parquet", make())], target({"date": "DATE"}, day=DAY)

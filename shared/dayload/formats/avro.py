@@ -75,7 +75,10 @@ def read_avro(stream: Any, source: Input) -> Iterator[Chunk]:
         block = io.BytesIO()
         fastavro.schemaless_writer(block, "long", count)
         block = io.BytesIO(block.getvalue() + data + b"\0")
-        records += fastavro.schemaless_reader(block, block_schema)  # type: ignore[arg-type]
+        read: Any = fastavro.schemaless_reader(block, block_schema)
+        if len(read) != count or (data and block.read(1)):
+            raise ValueError("a block's count of records is wrong")
+        records += read
         if held >= streams.BLOCK // 2 or len(records) >= 32_768:
             yield _chunk(records, kind, mend, rows)
             rows, records, held = rows + len(records), [], 0

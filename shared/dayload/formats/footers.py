@@ -12,16 +12,18 @@ from dayload.core.errors import DeliveryError
 from dayload.core.schema import Field, Schema, find
 from dayload.formats import names, streams, zones
 from dayload.formats.chunk import Chunk, Request
+from dayload.formats.column_entries import Entries, bounds, column_entries
 from dayload.formats.column_names import Naming
 from dayload.formats.contract import Converted, Input, Target
 from dayload.formats.conversion import Conversion, Part
 from dayload.formats.faults import BadFile
-from dayload.formats.legibility import columns_are_legible
 from dayload.formats.parquet import CONFORMED, empty_chunk, footer_of, open_parquet
 from dayload.formats.types import arrow_field, element_of, marked_type, value_type
 
-_CODECS = {"UNCOMPRESSED", "SNAPPY", "GZIP", "ZSTD"}
-_ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE", "RLE_DICTIONARY", "BIT_PACKED"}
+_CODECS = {0, 1, 2, 6}
+"""None, Snappy, gzip and Zstandard."""
+_ENCODINGS = {0, 2, 3, 4, 8}
+"""PLAIN, PLAIN_DICTIONARY, RLE, BIT_PACKED and RLE_DICTIONARY."""
 _WIDENED = {
     pa.int8(): pa.int64(),
     pa.int16(): pa.int64(),
@@ -43,13 +45,11 @@ def conforming(inputs: Sequence[Input], target: Target) -> Converted | None:
         for source in inputs:
             with streams.opened(source, "Parquet") as stream:
                 file = open_parquet(stream)
-                chunk = empty_chunk(file)
-                if not columns_are_legible(file, source.size):
-                    return None
+                chunk, entries = empty_chunk(file), column_entries(stream, file)
             first_schema = first_schema or file.schema_arrow
-            if not file.schema_arrow.equals(first_schema):
+            if entries is None or not file.schema_arrow.equals(first_schema):
                 return None
-            one = _judge(source.name, file, chunk, target)
+            one = _judge(source.name, file, entries, chunk, target)
             if one is None or (result and one.schema != result.schema):
                 return None
             if result:
@@ -65,7 +65,9 @@ def _only(chunk: Chunk, _: Request) -> Generator[Chunk, None, None]:
     yield chunk
 
 
-def _judge(name: str, file: pq.ParquetFile, chunk: Chunk, target: Target) -> Converted | None:
+def _judge(
+    name: str, file: pq.ParquetFile, entries: Entries, chunk: Chunk, target: Target
+) -> Converted | None:
     # The ordinary step, run over no rows, gives the schema, the notes and the verdict on names.
     conversion = Conversion([Part(name, partial(_only, chunk))], target)
     conversion.settle(lambda: sum(1 for _ in conversion.batches()))
@@ -76,13 +78,12 @@ def _judge(name: str, file: pq.ParquetFile, chunk: Chunk, target: Target) -> Con
         return None
     if partition and partition.name not in tally.present:
         return None
-    groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
-    rows = sum(group.num_rows for group in groups)
+    rows = file.metadata.num_rows
     known = {column.name for column in target.schema or ()} - {partition and partition.name}
     if rows and known and not known & tally.present:
         return None
     leaves = list(_leaves(chunk.fields))
-    if len(leaves) != file.metadata.num_columns:
+    if len(leaves) != len(entries):
         return None
     is_ours = CONFORMED in footer_of(file)
     for number, (leaf, may_hide_nulls) in enumerate(leaves):
@@ -94,8 +95,7 @@ def _judge(name: str, file: pq.ParquetFile, chunk: Chunk, target: Target) -> Con
             ".list."
         ):
             return None
-        parts = (group.column(number) for group in groups if group.num_rows)
-        if not all(_is_sound(part, leaf, may_hide_nulls, day) for part in parts):
+        if not all(_is_sound(entry, leaf, may_hide_nulls, day) for entry in entries[number]):
             return None
     return Converted(schema, rows, conversion.notes())
 
@@ -148,23 +148,23 @@ def _leaves(fields: Sequence[pa.Field], hidden: bool = False) -> Iterator[tuple[
             yield kind, hidden
 
 
-def _is_sound(part: Any, kind: pa.DataType, may_hide_nulls: bool, day: date | None) -> bool:
-    if part.compression not in _CODECS or not _ENCODINGS.issuperset(part.encodings):
+def _is_sound(entry: Any, kind: pa.DataType, may_hide_nulls: bool, day: date | None) -> bool:
+    if entry.codec not in _CODECS or not _ENCODINGS.issuperset(entry.encodings):
         return False
     if not may_hide_nulls and not pa.types.is_temporal(kind):
         return True
-    statistics = part.statistics
-    if statistics is None or not statistics.has_null_count:
+    statistics = entry.statistics
+    if statistics is None or statistics.null_count is None:
         return False
     if statistics.null_count and (may_hide_nulls or day):
         return False
-    if not pa.types.is_temporal(kind) or statistics.null_count == part.num_values:
+    if not pa.types.is_temporal(kind) or statistics.null_count == entry.num_values:
         return True
-    if not statistics.has_min_max:
+    if not (found := bounds(entry)):
         return False
     low, high = zones.FIRST, zones.LAST
     if day or pa.types.is_time(kind):
         low = (day - date(1970, 1, 1)).days * zones.DAY if day else 0
         high = low + zones.DAY - 1
     unit = zones.DAY if pa.types.is_date(kind) else 1
-    return bool(low <= statistics.min_raw * unit and statistics.max_raw * unit <= high)
+    return low <= found[0] * unit <= found[1] * unit <= high

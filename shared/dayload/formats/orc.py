@@ -28,6 +28,7 @@ def read_orc(stream: Any) -> Iterator[Chunk]:
             yield typed_chunk(stripe.slice(start, _ROWS), rows + start)
         rows += stripe.num_rows
         del stripe
+    streams.check_count(file.nrows, rows)
 
 
 class _Remembering(Positioned):

@@ -188,7 +188,8 @@ def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
     file = open_parquet(stream)
     start = empty_chunk(file)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-    streams.check_values(sum(group.num_rows for group in groups), file.metadata.num_columns)
+    counted = sum(group.num_rows for group in groups)
+    streams.check_values(counted, file.metadata.num_columns)
     expanded = sum(group.total_byte_size for group in groups)
     if expanded > streams.most_bytes(source):
         raise streams.too_expanded(streams.most_bytes(source))
@@ -204,6 +205,8 @@ def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
         chunk = typed_chunk(batch if batch.schema == schema else batch.cast(schema), rows)
         yield replace(start, arrays=chunk.arrays, rows=chunk.rows, place=chunk.place)
         rows += batch.num_rows
+    streams.check_count(counted, rows)
+    streams.check_count(file.metadata.num_rows or rows, rows)  # Some writers leave it at zero.
 
 
 def _batches(file: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> Iterator[pa.RecordBatch]:

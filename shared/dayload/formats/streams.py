@@ -106,6 +106,12 @@ def too_expanded(most: int) -> BadFile:
     )
 
 
+def check_count(counted: int, read: int) -> None:
+    """The libraries stop at a damaged count without a word, and leave out the other rows."""
+    if counted != read:
+        raise ValueError(f"its footer counts {counted:,} rows, but {read:,} could be read")
+
+
 def check_values(rows: int, columns: int) -> None:
     if rows * max(columns, 1) > limits.VALUES:
         raise BadFile(f"it has over {limits.VALUES:,} values to convert. Send it in parts.")
