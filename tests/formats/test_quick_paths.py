@@ -18,6 +18,7 @@ from dayload.formats import (
     json_file,
     json_shape,
     numbers,
+    odd_clocks,
     times,
 )
 from tests.formats.delivery import load
@@ -167,7 +168,7 @@ def test_an_epochs_fraction_is_the_same_beside_an_exponent(count):
 @pytest.mark.parametrize("at_once", [True, False])
 def test_a_format_with_an_odd_clock_is_followed(spelling, at_once, monkeypatch):
     if not at_once:
-        monkeypatch.setattr(times, "by_fixed_format", lambda *_: None)
+        monkeypatch.setattr(odd_clocks, "_as_iso", lambda _: None)
     moments = [datetime(2026, 3, 4, 8, 30), datetime(2026, 10, 28, 23, 59)]
     text = "v\n" + "".join(f"{moment:{spelling}}\n" for moment in moments)
     settings = {"csv": {"date_format": spelling}}
@@ -176,6 +177,47 @@ def test_a_format_with_an_odd_clock_is_followed(spelling, at_once, monkeypatch):
     unreal = text.replace("28", "32")
     assert "line 3" in outcome("a.csv", unreal, {"v": "DATETIME"}, **settings)
     assert load("a.csv", text.replace("2026", "0000"), **settings).types == {"v": "STRING"}
+
+
+@pytest.mark.parametrize("kind", ["TIMESTAMP", "DATETIME", "DATE", None])
+def test_a_fixed_format_is_read_as_strptime_reads_it(kind, monkeypatch):
+    rng = random.Random(1)
+    spellings = [
+        "%d/%b/%Y:%H:%M:%S %z",
+        "%a %b %d %H:%M:%S %z %Y",
+        "%d%b%y:%H:%M:%S",
+        "%Y-%m-%d-%H.%M.%S.%f",
+        "%y%m%d%H%M%S%f%z",
+        "%Y%m%d %Hh",
+    ]
+    values = {
+        "Y": ["2026", "1969", "9999", "0001"],
+        "y": ["26", "68", "69", "00"],
+        "m": ["03", "12", "13", "3"],
+        "b": ["Mar", "DEC", "oct", "Mrz"],
+        "d": ["29", "31", "00", "1"],
+        "H": ["00", "02", "23", "24"],
+        "M": ["00", "30", "59", "60"],
+        "S": ["00", "59", "60", "7"],
+        "f": ["0", "123456", "05", "1234567"],
+        "z": ["+0000", "-01:30", "Z", "+2400"],
+        "a": ["Mon", "Sun", "sat", "Xyz"],
+    }
+
+    def value(spelling):
+        return re.sub("%(.)", lambda m: rng.choices(values[m[1]], [20, 8, 2, 1])[0], spelling)
+
+    def outcomes():
+        schema = kind and {"v": kind}
+        return [
+            outcome("a.csv", text, schema, csv={"date_format": spelling}, timezone="Europe/Paris")
+            for spelling, text in cases
+        ]
+
+    cases = [(each, f"v\n{value(each)}\n{value(each)}\n") for each in spellings * 25]
+    quick = outcomes()
+    monkeypatch.setattr(odd_clocks, "_as_iso", lambda _: None)
+    assert quick == outcomes()
 
 
 @pytest.mark.parametrize("kind", ["TIMESTAMP", "DATETIME", "DATE"])

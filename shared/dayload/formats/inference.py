@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dayload.core.config import Source
 from dayload.core.schema import MOMENT_TYPES, Field, Schema
-from dayload.formats import arrays, dates, limits, numbers, times
+from dayload.formats import arrays, dates, limits, numbers, odd_clocks, times
 from dayload.formats.arrays import Array, all_match
 from dayload.formats.chunk import Chunk
 from dayload.formats.column_names import Naming
@@ -270,15 +270,15 @@ def _moment_kind(text: Array, date_format: str | None) -> str | None:
     def are_days(days: Array) -> bool:
         return all(dates.is_day(day, date_format) for day in days.unique().to_pylist())
 
-    if times.by_fixed_format(text, date_format) is not None:
-        return "DATETIME"
-    if not times.has_odd_clock(date_format):
+    if (moments := odd_clocks.by_fixed_format(text, date_format)) is not None:
+        return "TIMESTAMP" if moments.type.tz else "DATETIME"
+    if not odd_clocks.has_odd_clock(date_format):
         if b":" not in arrays.characters(text):
             return "DATE" if are_days(text[:4]) and are_days(text) else None
         if (simple := times.simple_moments(text)) is not None:
             return "DATETIME" if are_days(simple[0]) else None
     for sample in (text[:4], text):
-        parts = times.split_moments(times.in_usual_order(sample, date_format))
+        parts = times.split_moments(odd_clocks.in_usual_order(sample, date_format))
         if not are_days(parts["day"]):
             return None
     if parts["zone"].null_count < len(text):

@@ -1,7 +1,6 @@
 """Text, epoch numbers and Arrow's own types to DATE, TIME, DATETIME and TIMESTAMP."""
 
 import re
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -10,10 +9,11 @@ import pyarrow.compute as pc
 from dayload.core.schema import Field
 from dayload.formats import arrays
 from dayload.formats.arrays import Array, floor_divide, literal, matches, nulled, refuse
-from dayload.formats.dates import MONTH_NAMES, read_days
+from dayload.formats.dates import read_days
 from dayload.formats.faults import BadValue
 from dayload.formats.habits import Habits, tidied
 from dayload.formats.numbers import read_plain
+from dayload.formats.odd_clocks import by_fixed_format, has_odd_clock, in_usual_order
 from dayload.formats.types import value_type
 from dayload.formats.zones import DAY, FIRST, LAST, SECOND, offsets
 
@@ -29,8 +29,6 @@ _NEARLY_ISO = (
     r"(?:Z| UTC| ?[+-][0-9]{2}:?[0-9]{2})?"
 )
 """In the centuries that a count of nanoseconds reaches."""
-_ISO_ORDER = ("%Y", "%m", "%d", "%H", "%M", "%S")
-_FIXED_FORMATS = [sorted(_ISO_ORDER[:count]) for count in (4, 5, 6)]
 _NANOSECONDS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NAIVE, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
@@ -85,7 +83,8 @@ def _spelled(text: Array, field: Field, habits: Habits) -> Array:
         if numeric.true_count:
             epochs = read_epoch_text(nulled(text, pc.invert(numeric)), habits)
             return pc.coalesce(epochs, _spelled(nulled(text, numeric), field, habits))
-    if (moments := by_fixed_format(text, date_format)) is not None:
+    moments = by_fixed_format(text, date_format)
+    if moments is not None and (field.type == "TIMESTAMP" or not moments.type.tz):
         return cast_moments(moments, field, habits)
     if not has_odd_clock(date_format) and (simple := simple_moments(text)) is not None:
         day, clock = simple
@@ -144,44 +143,6 @@ def _parts(text: Array, pattern: str) -> dict[str, Array]:
         field.name: nulled(part, pc.equal(part, literal("")))
         for field, part in zip(found.type, found.flatten(), strict=True)
     }
-
-
-def in_usual_order(text: Array, date_format: str | None) -> Array:
-    """Rewrite values whose `date_format` has a time, but not as `14:30` after the date."""
-    if not date_format or not has_odd_clock(date_format):
-        return text
-    return arrays.each_distinct(text, lambda value: _reformatted(value, date_format), pa.string())
-
-
-def by_fixed_format(text: Array, date_format: str | None) -> Array | None:
-    """Every value at once, if all are real moments in a format such as `%Y%m%d%H%M%S`."""
-    steps = re.findall("%.|[^%]", date_format or "")
-    fields = [step for step in steps if step[0] == "%"]
-    if not has_odd_clock(date_format) or sorted(fields) not in _FIXED_FORMATS:
-        return None
-    pattern = "".join(
-        f"([0-9]{{{4 if step == '%Y' else 2}}})" if step in fields else f"\\x{{{ord(step):x}}}"
-        for step in steps
-    )
-    if not arrays.all_match(text, pattern):
-        return None
-    groups = (f"\\{fields.index(step) + 1}" if step in fields else "00" for step in _ISO_ORDER)
-    iso = pc.replace_substring_regex(text, pattern, "{}-{}-{}T{}:{}:{}".format(*groups))
-    return None if pc.starts_with(iso, "0000").true_count else arrays.try_cast(iso, _NAIVE)
-
-
-def has_odd_clock(date_format: str | None) -> bool:
-    usual = r"^[^HI]*$|[T ]%[HI]:%M(:%S(\.%f)?)?( ?%p)?( ?%z|Z)?$"
-    return not re.search(usual, date_format or "")
-
-
-def _reformatted(text: str, date_format: str) -> str:
-    try:
-        moment = datetime.strptime(text, date_format)
-    except ValueError:
-        return text
-    # With its month's name, no format can take the day for another.
-    return f"{moment.year:04}-{MONTH_NAMES[moment.month - 1]}-{moment.isoformat()[8:]}"
 
 
 def _offset(zone: str) -> int:
