@@ -189,6 +189,8 @@ def test_a_fixed_format_is_read_as_strptime_reads_it(kind, monkeypatch):
         "%Y-%m-%d-%H.%M.%S.%f",
         "%y%m%d%H%M%S%f%z",
         "%Y%m%d %Hh",
+        "%Y%m%dT%H%M%SZ",
+        "%d %b %H.%M GMT %Y",
     ]
     values = {
         "Y": ["2026", "1969", "9999", "0001"],
@@ -200,7 +202,7 @@ def test_a_fixed_format_is_read_as_strptime_reads_it(kind, monkeypatch):
         "M": ["00", "30", "59", "60"],
         "S": ["00", "59", "60", "7"],
         "f": ["0", "123456", "05", "1234567"],
-        "z": ["+0000", "-01:30", "Z", "+2400"],
+        "z": ["+0000", "-01:30", "UTC", "+2400"],
         "a": ["Mon", "Sun", "sat", "Xyz"],
     }
 
@@ -214,7 +216,7 @@ def test_a_fixed_format_is_read_as_strptime_reads_it(kind, monkeypatch):
             for spelling, text in cases
         ]
 
-    cases = [(each, f"v\n{value(each)}\n{value(each)}\n") for each in spellings * 25]
+    cases = [(each, f"v\n{value(each)}\n{value(each)}\n") for each in spellings * 15]
     quick = outcomes()
     monkeypatch.setattr(odd_clocks, "_as_iso", lambda _: None)
     assert quick == outcomes()

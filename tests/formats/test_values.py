@@ -166,6 +166,57 @@ def test_a_date_format_may_have_any_time():
         assert result["v"] == [NOON]
 
 
+@pytest.mark.parametrize(
+    ("spelling", "text"),
+    [
+        ("%a %b %d %H:%M:%S %Z %Y", "Sat Mar 14 12:00:00 UTC 2026"),
+        ("%a %b %d %H:%M:%S +0000 %Y", "Sat Mar 14 12:00:00 +0000 2026"),
+        ("%b %d %H:%M GMT+0100 %Y", "Mar 14 13:00 GMT+0100 2026"),
+        ("%b %d %H:%M GMT%z %Y", "Mar 14 13:00 GMT+0100 2026"),
+        ("%Y%m%dT%H%M%SZ", "20260314T120000Z"),
+        ("%d/%m/%Y %H:%M UTC", "14/03/2026 12:00 UTC"),
+        ("%d/%m/%Y %H:%M %Z", "14/03/2026 12:00 GMT"),
+        ("UTC %d/%m/%Y %H:%M", "UTC 14/03/2026 12:00"),
+        ("%c", "Sat Mar 14 08:00:00 2026"),
+        ("%x %X", "03/14/26 08:00:00"),
+        ("%d/%m/%Y %Ih%M %z", "14/03/2026 12h00 Z"),
+        ("%d/%m/%Y %H.%M %p %z", "14/03/2026 01.00 PM +0100"),
+        ("%d/%m/%Y %H.%M %p %z", "14/03/2026 13.00 PM +0100"),
+        ("%Y/%m/%d %p %I:%M", "2026/03/14 AM 08:00"),
+    ],
+)
+def test_no_part_of_a_date_formats_time_or_zone_is_ignored(spelling, text):
+    settings = {"csv": {"date_format": spelling}, **NEW_YORK}
+    assert load("a.csv", cells(text), as_type("TIMESTAMP"), **settings)["v"] == [NOON]
+
+
+def test_a_datetime_keeps_the_clock_beside_a_formats_own_letters():
+    settings = {"csv": {"date_format": "%Y%m%dT%H%M%SZ"}, **NEW_YORK}
+    result = load("a.csv", cells("20260314T120000Z"), **settings)
+    assert result["v"] == [NOON.replace(tzinfo=None)]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "text"),
+    [
+        ("%a %b %d %H:%M:%S %Y", "Sat Mar 14 08:30:00"),
+        ("%Y %H:%M %d.%m", "2026"),
+        ("%b %d %H:%M %Z %Y", "Mar 14 12:00 CET 2026"),
+        ("%d%m%Y", "1032026"),
+        ("%Y%m%d", "2026111"),
+        ("%Y%m%d%H%M%S", "202603140830"),
+    ],
+)
+def test_what_a_value_lacks_of_its_date_format_is_not_made_up(spelling, text):
+    message = refusal("a.csv", cells(text), as_type("TIMESTAMP"), csv={"date_format": spelling})
+    assert text in message
+
+
+def test_a_lost_leading_zero_is_no_fault_where_one_reading_is_left():
+    result = load("a.csv", cells("4032026"), as_type("DATE"), csv={"date_format": "%d%m%Y"})
+    assert result["v"] == [date(2026, 3, 4)]
+
+
 def test_epoch_unit_settles_what_magnitude_cannot():
     for values in ([86_400_000], [1773489600, 1773489600000]):
         assert "epoch_unit" in refusal("a.jsonl", records(*values), as_type("TIMESTAMP"))

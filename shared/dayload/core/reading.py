@@ -26,11 +26,19 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _spelled_out(date_format: str) -> str:
+    """With no shorthand, and the hour that agrees with AM or PM, which `strptime` would ignore."""
+    hour = "%I" if "%p" in date_format else "%H"
+    clock = f"{hour}:%M:%S"
+    meant = {"%H": hour, "%I": hour, "%X": clock, "%x": "%m/%d/%y", "%c": f"%a %b %d {clock} %Y"}
+    return re.sub("%.", lambda step: meant.get(step[0], step[0]), date_format)
+
+
 def _date_format(text: str) -> str:
     sample = datetime(2026, 3, 14, tzinfo=UTC)
     try:
         if datetime.strptime(sample.strftime(text), text).date() == sample.date():
-            return text
+            return _spelled_out(text)
     except (ValueError, re.error):
         pass
     raise ValueError(f'{text!r} is not a format with a year, month and day, such as "%d/%m/%Y"')

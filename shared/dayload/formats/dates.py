@@ -35,15 +35,34 @@ _CERTAIN = [
     )
 ]
 _CLOCK_DIRECTIVES = re.compile(r"[T, ]*%[HIMSfpzZ].*")
+_DAY_DIRECTIVE = re.compile("%[YyGmbBdjUWV]")
+_RUN = re.compile("(?:%[YymdjHIMS]){2,}")
+
+
+def by_format(text: str, date_format: str) -> datetime | None:
+    """`strptime`, which alone would read `1032026` under `%d%m%Y` as the 10th of March."""
+    try:
+        moment = datetime.strptime(text, date_format)
+    except (ValueError, re.error):
+        return None
+    # A spreadsheet drops the first zero, which does no harm where one reading is left.
+    runs = (moment.strftime(run).removeprefix("0") for run in _RUN.findall(date_format))
+    return moment if all(run in text for run in runs) else None
+
+
+@lru_cache
+def _day_format(date_format: str) -> str:
+    """What comes before the clock, if that is the whole day. `strptime` would fill in 1900."""
+    clock = _CLOCK_DIRECTIVES.search(date_format)
+    if clock and _DAY_DIRECTIVE.search(clock[0]):
+        return ""
+    return _CLOCK_DIRECTIVES.sub("", date_format)
 
 
 def readings(text: str, date_format: str | None) -> dict[bool | None, date]:
     """The days that `text` could mean, keyed by whether the day comes first, if that matters."""
-    if date_format:
-        try:
-            return {None: datetime.strptime(text, _CLOCK_DIRECTIVES.sub("", date_format)).date()}
-        except (ValueError, re.error):
-            pass
+    if (day_format := _day_format(date_format or "")) and (moment := by_format(text, day_format)):
+        return {None: moment.date()}
     text = _WEEKDAY.sub("", text.lower())
     found: dict[bool | None, date | None] = {}
     if not date_format and (match := _YEAR_LAST.fullmatch(text)):
@@ -88,6 +107,8 @@ def _choose(text: str, days: dict[bool | None, date], habits: Habits) -> date:
         return day
     if not days:
         advice = "Correct it, or set `csv.date_format`, or list it in `csv.null_values`."
+        if text.isdigit() and habits.file.source.csv.date_format:
+            advice = "Write every digit that `csv.date_format` asks for, with its leading zeros."
         raise BadValue(0, text, "is not a date in a known spelling", advice, "STRING")
     mark = re.sub("[0-9 ]", "", text)[0]
     day_first, month_first = (mark.join((*order, "%Y")) for order in (("%d", "%m"), ("%m", "%d")))

@@ -13,7 +13,7 @@ from dayload.formats.dates import read_days
 from dayload.formats.faults import BadValue
 from dayload.formats.habits import Habits, tidied
 from dayload.formats.numbers import read_plain
-from dayload.formats.odd_clocks import by_fixed_format, has_odd_clock, in_usual_order
+from dayload.formats.odd_clocks import by_fixed_format, has_odd_clock, in_usual_order, with_zone
 from dayload.formats.types import value_type
 from dayload.formats.zones import DAY, FIRST, LAST, SECOND, offsets
 
@@ -76,6 +76,8 @@ def _nearly_iso(text: Array, field: Field, habits: Habits) -> Array | None:
 
 def _spelled(text: Array, field: Field, habits: Habits) -> Array:
     date_format = habits.file.source.csv.date_format
+    if field.type == "TIMESTAMP":
+        date_format = with_zone(date_format)
     if field.type == "TIMESTAMP" and not date_format:
         # Eight digits are a date such as 20260314, unless `epoch_unit` says otherwise.
         digits = "+" if habits.file.source.epoch_unit else "{9,}"
