@@ -61,7 +61,11 @@ locals {
     for line in regexall("(?m)^[a-z]\\S+", file("${path.module}/requirements-sql.txt")) : line
     if contains([for source in local.sources : source.type == "sql"], true) && !contains(local.own_packages, split("==", line)[0])
   ]
-  extra_requirements = { extractor = concat(local.sql_requirements, local.own_requirements) }
+  pins = split("\n", trimspace(file("${local.checkout}/requirements.txt")))
+  # The extractor does not use Thrift, and some databases' drivers need another version of it.
+  requirements = {
+    extractor = concat([for pin in local.pins : pin if !startswith(pin, "thrift==")], local.sql_requirements, local.own_requirements)
+  }
 }
 
 data "archive_file" "function" {
@@ -75,9 +79,7 @@ data "archive_file" "function" {
     for_each = merge(local.package_files, local.user_files[each.key], {
       (local.zip_config) = local.config_text
       "main.py"          = file("${local.checkout}/functions/${each.key}/main.py")
-      "requirements.txt" = join("\n", concat(
-        [trimspace(file("${local.checkout}/requirements.txt"))], lookup(local.extra_requirements, each.key, []), [""]
-      ))
+      "requirements.txt" = join("\n", concat(lookup(local.requirements, each.key, local.pins), [""]))
     })
 
     content {

@@ -63,7 +63,8 @@ def test_a_zip_holds_the_package_unchanged_but_for_what_no_function_uses(whole_p
 def test_only_the_extractor_gets_extra_requirements(plan):
     base = (ROOT / "requirements.txt").read_text()
     assert plan.files("loader")["requirements.txt"].decode() == base
-    extra = plan.files("extractor")["requirements.txt"].decode().removeprefix(base).split()
+    shared = re.sub("thrift==.*\n", "", base)
+    extra = plan.files("extractor")["requirements.txt"].decode().removeprefix(shared).split()
     assert [Requirement(line).name for line in extra] == [
         "psycopg2-binary",
         "sqlalchemy",

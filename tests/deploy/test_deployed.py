@@ -170,11 +170,12 @@ def test_nothing_is_installed_that_is_not_pinned(week):
     assert [line.split("==")[0] for line in {*extractor} - {*installed, *sql}] == ["tomli-w"]
 
 
-def test_every_module_in_the_extractors_zip_can_be_imported(week):
+def test_every_module_in_the_extractors_zip_can_be_imported_but_the_footer_check(week):
     code = """
 import importlib, pkgutil, dayload, psycopg2
 for module in pkgutil.walk_packages(dayload.__path__, "dayload."):
-    print(importlib.import_module(module.name).__file__)
+    if not module.name.endswith((".footers", ".column_entries")):
+        print(importlib.import_module(module.name).__file__)
 """
     extractor = week.functions["extractor"]
     files = extractor.python(code).splitlines()

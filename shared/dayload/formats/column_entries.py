@@ -5,6 +5,7 @@ statistics are too short for their type. The names and field numbers are those o
 """
 
 import io
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import pyarrow.parquet as pq
@@ -33,7 +34,9 @@ def _struct(**fields: tuple[int, _Kind]) -> _Kind:
     """A struct of which only these fields are read. One that the footer lacks is None."""
     by_number = {n: (n, kind, name, of, None) for name, (n, (kind, of)) in fields.items()}
     spec = tuple(map(by_number.get, range(max(by_number) + 1)))
-    holder = type("Struct", (TBase,), {"thrift_spec": spec, **dict.fromkeys(fields)})
+    holder = type(
+        "Struct", (SimpleNamespace, TBase), {"thrift_spec": spec, **dict.fromkeys(fields)}
+    )
     return TType.STRUCT, [holder, spec]
 
 

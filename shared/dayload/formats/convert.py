@@ -8,16 +8,28 @@ import pyarrow as pa
 
 from dayload.core.config import Source
 from dayload.core.schema import Schema
+from dayload.formats import names
 from dayload.formats.chunk import Chunk, Request, no_rows, typed_chunk
 from dayload.formats.contract import Converted, Input, OpenSink, Scratch, Target
 from dayload.formats.conversion import Conversion, Part
-from dayload.formats.footers import conforming
 from dayload.formats.parquet import Footer
 from dayload.formats.readers import file_parts
 from dayload.formats.split import Split, split
 from dayload.formats.spool import Spool
 
 __all__ = ["Split", "conforming", "convert", "convert_stream", "convert_table", "infer", "split"]
+
+
+def conforming(inputs: Sequence[Input], target: Target) -> Converted | None:
+    """What `convert` would report, if BigQuery can load these files unchanged; otherwise None.
+
+    None is no verdict: `convert` then mends the files or names their fault.
+    """
+    if not inputs or any(f.gzipped or names.format_of(f.name)[0] != "parquet" for f in inputs):
+        return None
+    from dayload.formats.footers import by_footers  # It needs Thrift, which the extractor lacks.
+
+    return by_footers(inputs, target)
 
 
 def convert(

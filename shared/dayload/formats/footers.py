@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from dayload.core.errors import DeliveryError
 from dayload.core.schema import Field, Schema, find
-from dayload.formats import names, streams, zones
+from dayload.formats import streams, zones
 from dayload.formats.chunk import Chunk, Request
 from dayload.formats.column_entries import Entries, bounds, column_entries
 from dayload.formats.column_names import Naming
@@ -33,13 +33,7 @@ _WIDENED = {
 }
 
 
-def conforming(inputs: Sequence[Input], target: Target) -> Converted | None:
-    """What `convert` would report, if BigQuery can load these files unchanged; otherwise None.
-
-    None is no verdict: `convert` then mends the files or names their fault.
-    """
-    if not inputs or any(f.gzipped or names.format_of(f.name)[0] != "parquet" for f in inputs):
-        return None
+def by_footers(inputs: Sequence[Input], target: Target) -> Converted | None:
     result, first_schema = None, None
     try:
         for source in inputs:
