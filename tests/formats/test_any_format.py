@@ -6,6 +6,7 @@ import gzip
 import io
 import os
 import random
+import re
 import resource
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from decimal import Decimal
 import fastavro
 import msgspec
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 
@@ -197,6 +199,54 @@ def test_a_damaged_count_leaves_out_no_rows():
     ):
         assert count in data
         assert "damaged" in refusal(name, data.replace(count, lower, 1))
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.orc"])
+@pytest.mark.parametrize("second", [[3, 4], [3, 4, 5], [3]])
+def test_binary_files_joined_end_to_end_are_refused(name, second):
+    data = b""
+    for values in ([1, 2], second):
+        buffer = io.BytesIO()
+        (orc if name == "a.orc" else pq).write_table(pa.table({"v": values}), buffer)
+        data += buffer.getvalue()
+    assert conforming([file(name, data)], target({"v": "INT64"})) is None
+    assert re.search("joined|damaged", refusal(name, data))
+
+
+@pytest.mark.parametrize("header", ["id,v", '"id","v"'])
+def test_joined_csv_files_may_each_have_a_byte_order_mark(header):
+    assert load("a.csv", f"\ufeff{header}\n1,a\n" * 2).rows == [{"id": 1, "v": "a"}] * 2
+
+
+def test_a_byte_order_mark_overrules_no_encoding_in_silence():
+    assert "is UTF-8" in refusal("a.csv", "\ufeffid,v\n1,é", csv={"encoding": "cp1252"})
+
+
+def test_orcs_range_of_timestamps_is_named():
+    buffer = io.BytesIO()
+    orc.write_table(pa.table({"v": [datetime(9999, 12, 31)]}), buffer)
+    assert "1678 to 2261" in refusal("a.orc", buffer.getvalue())
+
+
+def test_avro_types_of_one_name_are_told_apart_by_namespace():
+    def address(space, *names):
+        fields = [{"name": name, "type": "string"} for name in names]
+        return {"type": "record", "name": "Address", "namespace": space, "fields": fields}
+
+    fields = {
+        "a": address("bill", "city", "zip"),
+        "b": address("ship", "city"),
+        "c": "bill.Address",
+    }
+    row = {"a": {"city": "A", "zip": "1"}, "b": {"city": "B"}, "c": {"city": "C", "zip": "3"}}
+    assert load("a.avro", avro(fields, [row])).rows == [row]
+
+
+def test_nan_is_kept_in_an_avro_union_and_under_records():
+    data = avro({"v": ["string", "double"]}, [{"v": float("nan")}, {"v": "null"}])
+    assert load("a.avro", data)["v"] == ['"NaN"', '"null"']
+    result = load("a.json", '{"d": [{"v": -Infinity}]}', {"v": "FLOAT64"}, records="d")
+    assert result["v"] == [float("-inf")]
 
 
 def test_avros_own_shapes_load():

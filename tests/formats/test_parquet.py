@@ -98,6 +98,14 @@ def test_anything_that_a_footer_cannot_vouch_for_is_converted(columns, schema, o
     assert judged(data, {**FLAT, **schema}) is None
 
 
+@pytest.mark.parametrize(
+    "options", [{"write_page_index": True}, {"bloom_filter_options": {"id": {"ndv": 50_000}}}]
+)
+def test_indexes_and_filters_before_the_footer_do_not_stop_a_copy(options):
+    data = parquet({"id": range(1000), "date": [DAY] * 1000}, row_group_size=10, **options)
+    assert judged(data, FLAT).rows == load("a.parquet", data).converted.rows == 1000
+
+
 def test_parts_conform_only_together():
     one = file("a.parquet", parquet({"id": [1], "date": [DAY]}))
     other = file("b.parquet", parquet({"date": [DAY], "id": [1]}))

@@ -190,7 +190,7 @@ def test_a_fixed_format_is_read_as_strptime_reads_it(kind, monkeypatch):
         "%y%m%d%H%M%S%f%z",
         "%Y%m%d %Hh",
         "%Y%m%dT%H%M%SZ",
-        "%d %b %H.%M GMT %Y",
+        "%d %b %H.%M GMT-5 %Y",
     ]
     values = {
         "Y": ["2026", "1969", "9999", "0001"],
@@ -202,7 +202,7 @@ def test_a_fixed_format_is_read_as_strptime_reads_it(kind, monkeypatch):
         "M": ["00", "30", "59", "60"],
         "S": ["00", "59", "60", "7"],
         "f": ["0", "123456", "05", "1234567"],
-        "z": ["+0000", "-01:30", "UTC", "+2400"],
+        "z": ["+0000", "-01:30", "Z", "+2400"],
         "a": ["Mon", "Sun", "sat", "Xyz"],
     }
 

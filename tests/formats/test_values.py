@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from tests.formats.delivery import DAY, load, parquet, refusal, says
+from tests.formats.delivery import DAY, load, parquet, refusal, says, workbook
 
 NOON = datetime(2026, 3, 14, 12, tzinfo=UTC)
 NEW_YORK = {"timezone": "America/New_York"}
@@ -177,6 +177,15 @@ def test_a_date_format_may_have_any_time():
         ("%d/%m/%Y %H:%M UTC", "14/03/2026 12:00 UTC"),
         ("%d/%m/%Y %H:%M %Z", "14/03/2026 12:00 GMT"),
         ("UTC %d/%m/%Y %H:%M", "UTC 14/03/2026 12:00"),
+        ("%d/%m/%Y %H:%M GMT-05:00", "14/03/2026 07:00 GMT-05:00"),
+        ("%d/%m/%Y %H:%M UTC+1", "14/03/2026 13:00 UTC+1"),
+        ("%d/%m/%Y %H:%M UTC +530", "14/03/2026 17:30 UTC +530"),
+        ("%d/%m/%Y %H:%M:%S+00", "14/03/2026 12:00:00+00"),
+        ("%Y%m%d%H%M%S-0500", "20260314070000-0500"),
+        ("%Y%m%d%H%M%S.0Z", "20260314120000.0Z"),
+        ("%d-%b-%y %H.%M %p %Z", "14-MAR-26 12.00 PM utc"),
+        ("%Y-%m-%d-%H-%M-00", "2026-03-14-08-00-00"),
+        ("%B %d, %Y at %I:%M%p", "March 14, 2026 at 8:00AM"),
         ("%c", "Sat Mar 14 08:00:00 2026"),
         ("%x %X", "03/14/26 08:00:00"),
         ("%d/%m/%Y %Ih%M %z", "14/03/2026 12h00 Z"),
@@ -204,6 +213,10 @@ def test_a_datetime_keeps_the_clock_beside_a_formats_own_letters():
         ("%b %d %H:%M %Z %Y", "Mar 14 12:00 CET 2026"),
         ("%d%m%Y", "1032026"),
         ("%Y%m%d", "2026111"),
+        ("%Y%m%d %H%M", "20260105 15"),
+        ("%Y%d%m", "20260314"),
+        ("%Y-%j", "2026-366"),
+        ("%d/%m/%Y %H.%M %p", "14/03/2026 13.30 AM"),
         ("%Y%m%d%H%M%S", "202603140830"),
     ],
 )
@@ -213,8 +226,31 @@ def test_what_a_value_lacks_of_its_date_format_is_not_made_up(spelling, text):
 
 
 def test_a_lost_leading_zero_is_no_fault_where_one_reading_is_left():
-    result = load("a.csv", cells("4032026"), as_type("DATE"), csv={"date_format": "%d%m%Y"})
-    assert result["v"] == [date(2026, 3, 4)]
+    text = cells("4032026", "01010001")
+    result = load("a.csv", text, as_type("DATE"), csv={"date_format": "%d%m%Y"})
+    assert result["v"] == [date(2026, 3, 4), date.min]
+
+
+def test_a_number_with_the_digits_of_the_date_format_is_no_epoch():
+    settings = {"csv": {"date_format": "%Y%m%d%H"}}
+    for name, data in (
+        ("a.jsonl", records(2026031412, 1773489600000)),
+        ("a.parquet", typed([2026031412, 1773489600000])),
+        ("a.xlsx", workbook([["k", "v"], [7, 2026031412], [7, 1773489600000]])),
+    ):
+        assert load(name, data, as_type("TIMESTAMP"), **settings)["v"] == [NOON, NOON]
+
+
+@pytest.mark.parametrize("kind", ["INT64", "NUMERIC", "FLOAT64"])
+def test_a_number_in_null_values_is_null_whatever_shares_its_column(kind):
+    for name, data in (
+        ("a.csv", cells(-999, 5)),
+        ("a.jsonl", records('"-999"', '"5"')),
+        ("a.jsonl", records('"-999"', 5)),
+        ("a.parquet", typed(["-999", "5"])),
+        ("a.xlsx", workbook([["k", "v"], [7, -999], [7, 5]])),
+    ):
+        assert load(name, data, as_type(kind), csv={"null_values": ["-999"]})["v"] == [None, 5]
 
 
 def test_epoch_unit_settles_what_magnitude_cannot():

@@ -1,4 +1,6 @@
 import io
+import re
+import zipfile
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -79,3 +81,51 @@ def test_a_number_is_the_same_text_whatever_shares_its_column(last):
         "123456789012",
     ]
     assert load("a.xlsx", data, {"k": "STRING", "v": "FLOAT64"})["v"][3] == last
+
+
+def with_cell(xml):
+    """A workbook whose cell B2 is written as given."""
+    buffer = io.BytesIO()
+    plain = zipfile.ZipFile(io.BytesIO(workbook([["k", "v"], ["a", 777], ["b", 1]])))
+    with plain, zipfile.ZipFile(buffer, "w") as changed:
+        for name in plain.namelist():
+            changed.writestr(name, re.sub(rb'<c r="B2".*?</c>', xml.encode(), plain.read(name)))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("xml", "words"),
+    [
+        ('<c r="B2" t="e">\n <v>#DIV/0!</v>\n</c>', "#DIV/0!"),
+        ('<c r="B2">\n <f>1+1</f>\n</c>', "never calculated"),
+        ('<c r="B2"><f t="shared" si="0"/></c>', "never calculated"),
+        ('<c r="B2" t="str"><f>1+1</f></c>', "never calculated"),
+        ('<c r="B2"><v>9007199254740993</v></c>', "more digits"),
+    ],
+)
+def test_a_cell_that_would_be_read_as_another_value_is_refused(xml, words):
+    assert says(refusal("a.xlsx", with_cell(xml)), "cell B2", words)
+
+
+@pytest.mark.parametrize(
+    ("xml", "value"),
+    [
+        ('<c r="B2" t="str"><f>""</f><v></v></c>', None),
+        ('<c r="B2"><f t="shared" si="0"/><v>2</v></c>', "2"),
+        ('<c r="B2" t="str"><f>A1</f><v>9007199254740993</v></c>', "9007199254740993"),
+        ('<c r="B2"><v>1234567890123456</v></c>', "1234567890123456"),
+    ],
+)
+def test_a_formulas_result_and_an_exact_number_load(xml, value):
+    assert load("a.xlsx", with_cell(xml), {"k": "STRING", "v": "STRING"})["v"] == [value, "1"]
+
+
+def test_a_date_before_1900_is_not_taken_for_a_time():
+    rows = [[None, "n", "born"], [None, -1, date(1950, 3, 14)], [None, -2, date(1850, 3, 14)]]
+    assert says(refusal("a.xlsx", workbook(rows)), "row 3, column 3", "before 1900")
+    assert load("a.xlsx", workbook(rows[:2]))["n"] == [-1]
+
+
+def test_a_real_date_is_not_read_by_the_format_for_text():
+    data = workbook([["k", "v"], [1, date(2026, 3, 4)], [2, "2026-04-03"]])
+    assert load("a.xlsx", data, csv={"date_format": "%Y-%d-%m"})["v"] == [date(2026, 3, 4)] * 2

@@ -85,21 +85,22 @@ class CsvOptions(Model):
         None,
         ge=0,
         le=1000,
-        description="How many lines come above the header. By default the schema finds it.",
+        description="How many lines come above the header, blank ones too, but not a `sep=` line. "
+        "By default the schema finds it.",
     )
     skip_after_header: int | None = Key(
         None,
         ge=0,
         le=1000,
-        description="How many rows under the header, such as units, to leave out. `0` says that "
-        "the first is data, whatever it looks like.",
+        description="How many rows under the header, such as units, to leave out. Blank rows do "
+        "not count. `0` says that the first is data, whatever it looks like.",
     )
     skip_footer: int | None = Key(
         None,
         ge=0,
         le=1000,
-        description="How many last rows, such as totals, to leave out. `0` says that the last is "
-        "data, whatever it looks like.",
+        description="How many last rows, such as totals, to leave out. Blank rows do not count. "
+        "`0` says that the last is data, whatever it looks like.",
     )
     trim: bool = Key(True, description="Whether spaces around a text value are removed.")
 

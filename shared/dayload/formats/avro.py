@@ -1,6 +1,8 @@
 """Avro container files."""
 
 import io
+import json
+import math
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -141,7 +143,23 @@ def _stored(kind: pa.DataType) -> pa.DataType:
 
 
 def _as_json(value: Any) -> bytes | None:
-    return None if value is None else _ENCODER.encode(value)
+    if value is None:
+        return None
+    text = _ENCODER.encode(value)
+    return _ENCODER.encode(_quoting_nan(value)) if b"null" in text else text
+
+
+def _quoting_nan(value: Any) -> Any:
+    """JSON has no such numbers, and the encoder would write null."""
+    if isinstance(value, dict):
+        return {key: _quoting_nan(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_quoting_nan, value))
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _full_name(name: str, space: str | None) -> str:
+    return name if "." in name or not space else f"{space}.{name}"
 
 
 def _each_item(mend: Callable[[Any], Any], items: list[Any] | None) -> Any:
@@ -158,6 +176,7 @@ class _Types:
 
     def __init__(self) -> None:
         self._named: dict[str, tuple[pa.DataType, Mend]] = {}
+        self._space = ""
 
     def of(self, schema: Any) -> tuple[pa.DataType, Mend]:
         if isinstance(schema, list):
@@ -172,11 +191,15 @@ class _Types:
             if schema in _PRIMITIVES:
                 return _PRIMITIVES[schema], None
             # A name that is not defined yet is a record that contains itself.
-            return self._named.get(schema.rpartition(".")[2], (TOKENS, _as_json))
-        found = self._complex(schema)
-        if schema["type"] in ("record", "enum", "fixed"):
-            self._named[schema["name"].rpartition(".")[2]] = found
-        return found
+            return self._named.get(_full_name(schema, self._space), (TOKENS, _as_json))
+        if schema["type"] not in ("record", "enum", "fixed"):
+            return self._complex(schema)
+        outer = self._space
+        name = _full_name(schema["name"], schema.get("namespace", outer))
+        self._space = name.rpartition(".")[0]
+        self._named[name] = self._complex(schema)
+        self._space = outer
+        return self._named[name]
 
     def _complex(self, schema: dict[str, Any]) -> tuple[pa.DataType, Mend]:
         name, logical = schema["type"], schema.get("logicalType")

@@ -45,6 +45,8 @@ def cast(values: Array, field: Field, origin: Origin, habits: Habits) -> Array:
 def _from_text(text: Array, field: Field, habits: Habits) -> Array:
     if field.type == "STRING":
         return text
+    if words := habits.file.source.csv.null_values:  # Such as `-999`, which would be read.
+        text = nulled(text, pc.is_in(text, arrays.texts(words)))
     if field.type in numbers.NUMBER_TYPES:
         return numbers.read_numbers(text, field, habits)
     if field.type in MOMENT_TYPES:

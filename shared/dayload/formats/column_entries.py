@@ -56,9 +56,19 @@ _ENTRY = _struct(
     data_page_offset=(9, _I64),
     dictionary_page_offset=(11, _I64),
     statistics=(12, _STATISTICS),
+    bloom_filter_offset=(14, _I64),
+    bloom_filter_length=(15, _I32),
     size_statistics=(16, _struct(repetitions=(2, _list(_I64)), definitions=(3, _list(_I64)))),
 )
-_CHUNK = _struct(file_path=(1, _BYTES), meta_data=(3, _ENTRY), encrypted_metadata=(9, _BYTES))
+_CHUNK = _struct(
+    file_path=(1, _BYTES),
+    meta_data=(3, _ENTRY),
+    offset_index_offset=(4, _I64),
+    offset_index_length=(5, _I32),
+    column_index_offset=(6, _I64),
+    column_index_length=(7, _I32),
+    encrypted_metadata=(9, _BYTES),
+)
 _GROUP = _struct(columns=(1, _list(_CHUNK)), num_rows=(3, _I64))
 _Footer, _ = _struct(row_groups=(4, _list(_GROUP)))[1]
 
@@ -66,7 +76,8 @@ _Footer, _ = _struct(row_groups=(4, _list(_GROUP)))[1]
 def column_entries(stream: BinaryIO, file: pq.ParquetFile) -> Entries | None:
     """None if any entry cannot be right. `file` has been opened on `stream`."""
     end = stream.seek(-8, io.SEEK_END)
-    end = stream.seek(end - int.from_bytes(stream.read(4), "little"))
+    length = int.from_bytes(stream.read(4), "little")
+    end = stream.seek(end - length)
     footer, stored = _Footer(), TMemoryBuffer(stream.read())
     footer.read(TCompactProtocolAccelerated(stored, string_length_limit=None))
     groups = [group for group in footer.row_groups if group.num_rows]
@@ -80,7 +91,26 @@ def column_entries(stream: BinaryIO, file: pq.ParquetFile) -> Entries | None:
         if not all(_is_credible(g.columns[number], column, g.num_rows, end) for g in groups):
             return None
         found.append([group.columns[number].meta_data for group in groups])
-    return found
+    # Room that the footer does not explain may hold another file, joined on before this one.
+    # Older writers put a copy of the last entry there.
+    reach = max((_reach(chunk, end) for group in groups[-1:] for chunk in group.columns), default=4)
+    return found if end - reach <= min(length // 2, 4096) else None
+
+
+def _start(entry: Any) -> int:
+    return int(min(entry.dictionary_page_offset or entry.data_page_offset, entry.data_page_offset))
+
+
+def _reach(chunk: Any, end: int) -> int:
+    """Where a column's pages, indexes and Bloom filter end. An old filter gives no length."""
+    entry = chunk.meta_data
+    spans = (
+        (_start(entry), entry.total_compressed_size),
+        (chunk.offset_index_offset, chunk.offset_index_length),
+        (chunk.column_index_offset, chunk.column_index_length),
+        (entry.bloom_filter_offset, entry.bloom_filter_length),
+    )
+    return max(start + length if length else end for start, length in spans if start)
 
 
 def _is_credible(chunk: Any, column: pq.ColumnSchema, rows: int, end: int) -> bool:
@@ -96,8 +126,7 @@ def _is_credible(chunk: Any, column: pq.ColumnSchema, rows: int, end: int) -> bo
         )
         if any(counts and len(counts) != most + 1 for counts, most in counted):
             return False
-    start = min(entry.dictionary_page_offset or end, entry.data_page_offset)
-    inside = 0 <= start < start + entry.total_compressed_size <= end
+    inside = 0 < _start(entry) < _start(entry) + entry.total_compressed_size <= end
     return bool(inside and entry.type == _TYPES.index(column.physical_type))
 
 

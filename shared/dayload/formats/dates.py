@@ -36,7 +36,9 @@ _CERTAIN = [
 ]
 _CLOCK_DIRECTIVES = re.compile(r"[T, ]*%[HIMSfpzZ].*")
 _DAY_DIRECTIVE = re.compile("%[YyGmbBdjUWV]")
-_RUN = re.compile("(?:%[YymdjHIMS]){2,}")
+_RUN = "(?:%[YymdjHIMS]){2,}|%j"
+_SWAP = str.maketrans("dm", "md")
+_SAMPLE = datetime(2026, 12, 31)
 
 
 def by_format(text: str, date_format: str) -> datetime | None:
@@ -45,9 +47,45 @@ def by_format(text: str, date_format: str) -> datetime | None:
         moment = datetime.strptime(text, date_format)
     except (ValueError, re.error):
         return None
-    # A spreadsheet drops the first zero, which does no harm where one reading is left.
-    runs = (moment.strftime(run).removeprefix("0") for run in _RUN.findall(date_format))
-    return moment if all(run in text for run in runs) else None
+    runs, finder = _runs(date_format)
+    if not runs:
+        return moment
+    if not (found := finder.fullmatch(text)):
+        return None
+    written = (moment.strftime(run.replace("%Y", f"{moment.year:04}")) for run in runs)
+    return moment if list(map(int, found.groups())) == list(map(int, written)) else None
+
+
+@lru_cache
+def _runs(date_format: str) -> tuple[list[str], re.Pattern[str]]:
+    """The numbers that run together, and a pattern that finds their digits in a value."""
+    runs, pattern = [], ""
+    for run, other in re.findall(rf"({_RUN})|(%.|\s+|.)", date_format):
+        if run:
+            # A spreadsheet drops the first zero, which does no harm where one reading is left.
+            width = len(_SAMPLE.strftime(run))
+            pattern += f"([0-9]{{{1 if run == '%j' else width - 1},{width}}})"
+            runs.append(run)
+        else:
+            pattern += ".+?" if other[0] == "%" or other.isspace() else re.escape(other)
+    return runs, re.compile(pattern, re.IGNORECASE | re.DOTALL)
+
+
+def digits_of(date_format: str | None) -> int:
+    """How long a value is, if the format makes a number of it."""
+    return (
+        len(_SAMPLE.strftime(date_format)) if date_format and re.fullmatch(_RUN, date_format) else 0
+    )
+
+
+def swaps_iso(date_format: str | None) -> bool:
+    """Whether the format would take an ISO date's month for its day."""
+    return bool(date_format and date_format.startswith("%Y-%d"))
+
+
+def with_month_name(moment: date) -> str:
+    """A spelling in which no format can take the day for another."""
+    return f"{moment.year:04}-{MONTH_NAMES[moment.month - 1]}-{moment.isoformat()[8:]}"
 
 
 @lru_cache
@@ -63,6 +101,8 @@ def readings(text: str, date_format: str | None) -> dict[bool | None, date]:
     """The days that `text` could mean, keyed by whether the day comes first, if that matters."""
     if (day_format := _day_format(date_format or "")) and (moment := by_format(text, day_format)):
         return {None: moment.date()}
+    if re.fullmatch("%Y(.?)%d\\1%m", day_format) and by_format(text, day_format.translate(_SWAP)):
+        return {}  # Its neighbours up to the 12th would be read in the other order.
     text = _WEEKDAY.sub("", text.lower())
     found: dict[bool | None, date | None] = {}
     if not date_format and (match := _YEAR_LAST.fullmatch(text)):

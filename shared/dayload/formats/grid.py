@@ -199,7 +199,8 @@ def _without_headers(block: Block, header: Row, notes: list[str]) -> Block:
         if cell.strip():
             if column.type != pa.string():
                 return block
-            equal = pc.equal(column, literal(cell.strip())).fill_null(literal(False))
+            name = cell.strip()  # Each of the files may have begun with a byte-order mark.
+            equal = pc.is_in(column, arrays.texts([name, f"\ufeff{name}", f'\ufeff"{name}"']))
             same = equal if same is None else pc.and_(same, equal)
             if len(header) == 1 or not same.true_count:
                 return block

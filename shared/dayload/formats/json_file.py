@@ -237,7 +237,7 @@ def _unwrapped(data: bytes, path: str) -> bytes:
         raise BadFile(f"a file read with `records` may be up to {limit}. Send it as JSON Lines.")
     try:
         for key in path.split("."):
-            data = bytes(_MEMBERS.decode(data)[key])
+            data = bytes(_despite_nan(_MEMBERS.decode, data)[key])
     except (KeyError, msgspec.ValidationError):
         data = b""
     except _UNREADABLE:

@@ -105,8 +105,9 @@ class Shape:
         field = self._field
         if not field or field.mode == "REPEATED" or field.type not in ("FLOAT64", "NUMERIC"):
             return None
-        # pyarrow also reads a decimal from a string, and always with a decimal point.
-        if field.precision or decimal_setting(self._request.source.csv) == ",":
+        # pyarrow also reads a decimal from a string, always with a point and never as null.
+        options = self._request.source.csv
+        if field.precision or options.null_values or decimal_setting(options) == ",":
             return None
         return _NARROW_NUMERIC if field.type == "NUMERIC" else pa.float64()
 

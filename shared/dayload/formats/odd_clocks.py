@@ -1,6 +1,7 @@
 """A `date_format` that has a time, but not as `14:30` after the date."""
 
 import re
+from datetime import datetime
 from functools import lru_cache
 
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from dayload.formats import arrays
 from dayload.formats.arrays import Array
-from dayload.formats.dates import MONTH_NAMES, by_format
+from dayload.formats.dates import MONTH_NAMES, by_format, with_month_name
 
 _TWO = "([0-9]{2})"
 _STEPS = {
@@ -21,69 +22,78 @@ _STEPS = {
     "%M": ("minute", _TWO, "{}"),
     "%S": ("second", _TWO, "{}"),
     "%f": ("fraction", "([0-9]{1,6})", ".{}"),
-    "%z": ("zone", "(Z|UTC|GMT|[+-](?:[01][0-9]|2[0-3]):?[0-5][0-9])", "{}"),
+    "%z": ("zone", "(Z|[+-](?:[01][0-9]|2[0-3]):?[0-5][0-9])", "{}"),
+    "%Z": ("name", "(UTC|GMT)", ""),
     "%a": ("weekday", "(Mon|Tue|Wed|Thu|Fri|Sat|Sun)", ""),
 }
 """What each directive stands for, its usual spelling, and how ISO 8601 writes that."""
 _ISO = "{year}-{month}-{day}T{hour}:{minute}:{second}{fraction}{zone}"
 _OPTIONAL = {"minute": "00", "second": "00", "fraction": "", "zone": ""}
-_WORDS = {
-    **{name[:3].upper(): f"{number:02}" for number, name in enumerate(MONTH_NAMES, 1)},
-    "UTC": "Z",
-    "GMT": "Z",
-}
-_UTC = "UTC|GMT"
-_WRITTEN_ZONE = re.compile(
-    rf"%Z|(?:{_UTC})?(?:\+|(?<= )-)[0-9]{{2}}:?[0-9]{{2}}|{_UTC}|(?:(?<=%[HMSf])|(?<= ))Z\b"
+_MONTHS = {name[:3].upper(): f"{number:02}" for number, name in enumerate(MONTH_NAMES, 1)}
+_UTC = "UTC|GMT|%Z"
+_USUAL = re.compile(
+    rf"^[^HI]*$|^(?!.*({_UTC}))([^%]|%[^pz])*(?<![^%][tT])"  # The t of `at` is no separator.
+    r"[T ]%[HI]:%M(:%S(\.%f)?)?( ?%p)?( ?%z|Z)?$"
 )
+_AFTER_CLOCK = r"(?=%[HI]).*(?:(?<=%[HIMSf])|(?<=[ 0]))"
+_OFFSET = re.compile(
+    rf"(?:(?:{_UTC}) ?|{_AFTER_CLOCK})"
+    r"(?P<sign>[+-])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?\b"
+)
+_NO_OFFSET = re.compile(rf"{_UTC}|{_AFTER_CLOCK}Z\b")
 
 
 def has_odd_clock(date_format: str | None) -> bool:
-    usual = r"^[^HI]*$|^([^%]|%[^pzZ])*[T ]%[HI]:%M(:%S(\.%f)?)?( ?%p)?( ?%z|Z)?$"
-    return not re.search(usual, date_format or "")
+    return not _USUAL.search(date_format or "")
 
 
-def with_zone(date_format: str | None) -> str | None:
-    """The format with `%z` for a zone that it names or spells, which `strptime` would drop."""
-    if not date_format or "%z" in date_format or not re.search("%[HI]", date_format):
-        return date_format
-    return _WRITTEN_ZONE.sub("%z", date_format, count=1)
+def stated_zone(date_format: str | None) -> str:
+    """The offset that the format itself spells out, which `strptime` takes for mere text."""
+    if not date_format or "%z" in date_format:
+        return ""
+    found = _OFFSET.search(date_format)
+    if found and not re.fullmatch("%[HI]-(%.-)*[0-9]+", found[0]):  # Not `%H-%M-00`.
+        return f"{found['sign']}{found['hours']:0>2}:{found['minutes'] or '00'}"
+    return "Z" if _NO_OFFSET.search(date_format) else ""
 
 
-def in_usual_order(text: Array, date_format: str | None) -> Array:
-    """Rewrite the values that fit the format, one at a time."""
+def in_usual_order(text: Array, date_format: str | None, zone: str = "") -> Array:
+    """Rewrite the values that fit the format, one at a time, and end each with `zone`."""
     if not date_format or not has_odd_clock(date_format):
         return text
-    return arrays.each_distinct(text, lambda value: _reformatted(value, date_format), pa.string())
+
+    def rewritten(value: str) -> str:
+        moment = _moment(value, date_format)
+        return with_month_name(moment) + zone if moment else value
+
+    return arrays.each_distinct(text, rewritten, pa.string())
 
 
-def _reformatted(text: str, date_format: str) -> str:
-    moment = by_format(text, date_format)
-    if not moment and "%z" in date_format:
-        moment = by_format(re.sub(rf"(?:{_UTC})(?=[+-])", "", text), date_format)
-        moment = moment or by_format(re.sub(_UTC, "Z", text), date_format)
-    if not moment and "%p" in date_format:  # As in `13.00 PM`.
-        moment = by_format(text, date_format.replace("%I", "%H"))
-    if not moment:
-        return text
-    # With its month's name, no format can take the day for another.
-    return f"{moment.year:04}-{MONTH_NAMES[moment.month - 1]}-{moment.isoformat()[8:]}"
+def _moment(text: str, date_format: str) -> datetime | None:
+    # `%Z` would also take the names of this machine's zone.
+    if "%Z" in date_format and "%z" not in date_format and not re.search("(?i)UTC|GMT", text):
+        return None
+    if (moment := by_format(text, date_format)) or "%p" not in date_format:
+        return moment
+    moment = by_format(text, date_format.replace("%I", "%H"))  # As in `13.00 PM`.
+    return moment if moment and f"{moment:%p}" in text.upper() else None
 
 
-def by_fixed_format(text: Array, date_format: str | None) -> Array | None:
+def by_fixed_format(text: Array, date_format: str | None, zone: str = "") -> Array | None:
     """Every value at once, if all are real moments with their numbers at full width."""
     if not date_format or not (rewrite := _as_iso(date_format)):
         return None
-    if not arrays.all_match(text, rewrite[0]):
+    pattern, replacement = rewrite
+    if not arrays.all_match(text, pattern):
         return None
-    iso = pc.replace_substring_regex(text, *rewrite)
-    if re.search("%[bz]", date_format):
+    iso = pc.replace_substring_regex(text, pattern, replacement + zone)
+    if "%b" in date_format:
         iso = pc.ascii_upper(iso)
         data = arrays.characters(iso)
-        for word, written in _WORDS.items():
-            if word.encode() in data:
-                iso = pc.replace_substring(iso, word, written)
-    kind = pa.timestamp("us", "UTC" if "%z" in date_format else None)
+        for name, number in _MONTHS.items():
+            if name.encode() in data:
+                iso = pc.replace_substring(iso, name, number)
+    kind = pa.timestamp("us", "UTC" if zone or "%z" in date_format else None)
     return None if pc.starts_with(iso, "0000").true_count else arrays.try_cast(iso, kind)
 
 

@@ -4,11 +4,13 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+import pyarrow as pa
 from pyarrow import orc
 
 from dayload.formats import limits, streams
 from dayload.formats.chunk import Chunk, no_rows, typed_chunk
 from dayload.formats.contract import Positioned
+from dayload.formats.faults import BadFile
 
 _ROWS = 32_768
 _BLOCK = 8 * limits.MIB
@@ -18,10 +20,11 @@ def read_orc(stream: Any) -> Iterator[Chunk]:
     stored = _Remembering(stream)
     file = orc.ORCFile(stored)
     streams.check_values(file.nrows, len(file.schema))
+    _check_alone(file, stored)
     yield typed_chunk(no_rows(file.schema), 0)
     rows = 0
     for number in range(file.nstripes):
-        stripe = file.read_stripe(number)
+        stripe = _stripe(file, number)
         stored.forget()
         stripe.validate(full=True)
         for start in range(0, stripe.num_rows, _ROWS):
@@ -29,6 +32,28 @@ def read_orc(stream: Any) -> Iterator[Chunk]:
         rows += stripe.num_rows
         del stripe
     streams.check_count(file.nrows, rows)
+
+
+def _check_alone(file: orc.ORCFile, stream: Any) -> None:
+    """The last of several joined files would describe the first, and leave out the others."""
+    tail = file.stripe_statistics_length + file.file_footer_length + file.file_postscript_length
+    # Writers differ on whether the content includes the three opening letters.
+    if (before := file.file_length - 1 - tail - file.content_length - 3) > 0:
+        stream.seek(before)
+        if b"ORC" in stream.read(6):
+            raise streams.joined()
+
+
+def _stripe(file: orc.ORCFile, number: int) -> pa.RecordBatch:
+    try:
+        return file.read_stripe(number)
+    except pa.ArrowInvalid as error:
+        if "out of range for nanosecond" not in str(error):
+            raise
+        raise BadFile(
+            "it has a timestamp outside the years 1678 to 2261, the limit for ORC. Send it as "
+            "Parquet or Avro."
+        ) from None
 
 
 class _Remembering(Positioned):

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from dayload.core.errors import DeliveryError
 from dayload.formats import limits, streams
 from dayload.formats.chunk import Chunk, no_rows, typed_chunk
-from dayload.formats.contract import Input
+from dayload.formats.contract import Input, Positioned
 from dayload.formats.faults import BadFile
 
 Footer = Callable[[], Mapping[str, str]]
@@ -184,8 +184,35 @@ def _schema(file: pq.ParquetFile) -> pa.Schema:
     return pa.schema(map(zoned, schema)) if "int96 " in str(file.schema) else schema
 
 
+class _Tracked(Positioned):
+    """Knows how far a reader has got."""
+
+    def __init__(self, stream: Any) -> None:
+        super().__init__(stream.seek(0, io.SEEK_END))
+        self._stream = stream
+        self.furthest = 0
+
+    def read(self, size: int = -1) -> bytes:
+        self._stream.seek(self.position)
+        data: bytes = self._stream.read(size)
+        self.position += len(data)
+        self.furthest = max(self.furthest, self.position)
+        return data
+
+
+def _check_alone(stream: _Tracked, footer_size: int) -> None:
+    """Of joined files with one layout, only the first is read. The next lies past its rows."""
+    stream.seek(stream.furthest)
+    rest = b""
+    while (left := stream.size - footer_size - 8 - stream.position) > 0:
+        rest = rest[-8:] + stream.read(min(left, streams.BLOCK))
+        if b"\0PAR1PAR1" in rest:
+            raise streams.joined()
+
+
 def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
-    file = open_parquet(stream)
+    file = open_parquet(stream := _Tracked(stream))
+    stream.furthest = 0
     start = empty_chunk(file)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
     counted = sum(group.num_rows for group in groups)
@@ -205,6 +232,7 @@ def read_parquet(stream: Any, source: Input) -> Iterator[Chunk]:
         chunk = typed_chunk(batch if batch.schema == schema else batch.cast(schema), rows)
         yield replace(start, arrays=chunk.arrays, rows=chunk.rows, place=chunk.place)
         rows += batch.num_rows
+    _check_alone(stream, file.metadata.serialized_size)
     streams.check_count(counted, rows)
     streams.check_count(file.metadata.num_rows or rows, rows)  # Some writers leave it at zero.
 

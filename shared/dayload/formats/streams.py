@@ -112,6 +112,10 @@ def check_count(counted: int, read: int) -> None:
         raise ValueError(f"its footer counts {counted:,} rows, but {read:,} could be read")
 
 
+def joined() -> BadFile:
+    return BadFile("it is several files joined end to end. Send them as the parts of a manifest.")
+
+
 def check_values(rows: int, columns: int) -> None:
     if rows * max(columns, 1) > limits.VALUES:
         raise BadFile(f"it has over {limits.VALUES:,} values to convert. Send it in parts.")
@@ -176,6 +180,9 @@ class Text:
         if self._file and self._count > most_bytes(self._file):
             raise too_expanded(most_bytes(self._file))
         if self._decoder:
+            if at_start and data.startswith(codecs.BOM_UTF8):
+                problem = f"the text is UTF-8, not {self._encoding}. Correct `csv.encoding`."
+                raise BadFile(problem, "line 1")
             data = self._decoded(self._decoder, data)
         elif at_start and (data.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in data[:2]):
             raise BadFile("the text is not UTF-8. Set `csv.encoding`, such as utf-16.", "line 1")

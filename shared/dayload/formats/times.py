@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from dayload.core.schema import Field
 from dayload.formats import arrays
 from dayload.formats.arrays import Array, floor_divide, literal, matches, nulled, refuse
-from dayload.formats.dates import read_days
+from dayload.formats.dates import digits_of, read_days, swaps_iso
 from dayload.formats.faults import BadValue
 from dayload.formats.habits import Habits, tidied
 from dayload.formats.numbers import read_plain
-from dayload.formats.odd_clocks import by_fixed_format, has_odd_clock, in_usual_order, with_zone
+from dayload.formats.odd_clocks import by_fixed_format, has_odd_clock, in_usual_order, stated_zone
 from dayload.formats.types import value_type
 from dayload.formats.zones import DAY, FIRST, LAST, SECOND, offsets
 
@@ -51,7 +51,7 @@ def read_moments(text: Array, field: Field, habits: Habits) -> Array:
 
 
 def _iso(text: Array, field: Field, habits: Habits, unit: str = "us") -> Array | None:
-    if (habits.file.source.csv.date_format or "").startswith("%Y-%d"):
+    if swaps_iso(habits.file.source.csv.date_format):
         return None
     naive, zoned = pa.timestamp(unit), pa.timestamp(unit, "UTC")
     kinds = {"DATE": [pa.date32()], "DATETIME": [naive], "TIMESTAMP": [zoned, naive]}
@@ -76,8 +76,7 @@ def _nearly_iso(text: Array, field: Field, habits: Habits) -> Array | None:
 
 def _spelled(text: Array, field: Field, habits: Habits) -> Array:
     date_format = habits.file.source.csv.date_format
-    if field.type == "TIMESTAMP":
-        date_format = with_zone(date_format)
+    zone = stated_zone(date_format) if field.type == "TIMESTAMP" else ""
     if field.type == "TIMESTAMP" and not date_format:
         # Eight digits are a date such as 20260314, unless `epoch_unit` says otherwise.
         digits = "+" if habits.file.source.epoch_unit else "{9,}"
@@ -85,7 +84,7 @@ def _spelled(text: Array, field: Field, habits: Habits) -> Array:
         if numeric.true_count:
             epochs = read_epoch_text(nulled(text, pc.invert(numeric)), habits)
             return pc.coalesce(epochs, _spelled(nulled(text, numeric), field, habits))
-    moments = by_fixed_format(text, date_format)
+    moments = by_fixed_format(text, date_format, zone)
     if moments is not None and (field.type == "TIMESTAMP" or not moments.type.tz):
         return cast_moments(moments, field, habits)
     if not has_odd_clock(date_format) and (simple := simple_moments(text)) is not None:
@@ -94,7 +93,7 @@ def _spelled(text: Array, field: Field, habits: Habits) -> Array:
         return cast_moments(pc.add(start, clock).cast(_NAIVE), field, habits)
     if b":" not in arrays.characters(text) and not has_odd_clock(date_format):
         return cast_moments(read_days(text, habits), field, habits)
-    parts = split_moments(in_usual_order(text, date_format))
+    parts = split_moments(in_usual_order(text, date_format, zone))
     days = read_days(parts["day"], habits).cast(pa.int32())
     clock = _microseconds(parts, text).fill_null(literal(0))
     wall = pc.add(pc.multiply(days, literal(DAY)), clock)
@@ -208,7 +207,18 @@ def _at_the_point(text: Array) -> tuple[Array, Array]:
 
 
 def read_epochs(counts: Array, habits: Habits) -> Array:
-    """Read whole numbers as a TIMESTAMP. From 1979 to 2286, no two units give the same number."""
+    """Read whole numbers as a TIMESTAMP. One with the digits of `date_format` is no epoch."""
+    source = habits.file.source
+    if source.epoch_unit or not (width := digits_of(source.csv.date_format)):
+        return _counted(counts, habits)
+    text = counts.cast(pa.string())
+    spelled = pc.equal(pc.binary_length(text), literal(width))
+    moments = _spelled(nulled(text, pc.invert(spelled)), Field("", "TIMESTAMP"), habits)
+    return pc.coalesce(moments, _counted(nulled(counts, spelled), habits))
+
+
+def _counted(counts: Array, habits: Habits) -> Array:
+    """From 1979 to 2286, no two units give the same number."""
     if setting := habits.file.source.epoch_unit:
         habits.epoch_unit = _NANOSECONDS[setting]
     elif (index := arrays.first(nonzero := pc.not_equal(counts, literal(0)))) is not None:

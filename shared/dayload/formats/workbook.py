@@ -4,11 +4,11 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, time, timedelta
 from functools import partial
 from itertools import chain, islice
 from types import NoneType
-from typing import IO, Any
+from typing import Any
 from xml.etree import ElementTree
 
 import pyarrow as pa
@@ -16,17 +16,17 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from dayload.core.errors import suggestion
 from dayload.core.plurals import listed
-from dayload.formats import arrays, grid, limits
+from dayload.core.reading import CsvOptions
+from dayload.core.schema import MOMENT_TYPES
+from dayload.formats import arrays, dates, grid, limits
 from dayload.formats.arrays import Array
 from dayload.formats.chunk import Chunk, Request
 from dayload.formats.faults import BadFile, quoted
 from dayload.formats.numbers import decimal_setting, may_be_rounded
-from dayload.formats.streams import BLOCK
+from dayload.formats.sheet_xml import Findings, inspect
 
 _CELLS_A_BLOCK = 100_000
-_REFERENCE = re.compile(rb"""c (?:[^<>]* )?r=["']([A-Za-z]+)([0-9]+)""")
-_ERROR = re.compile(rb"""t=["']e["'][^<>]*>(?:<[^v][^<]*)*<(?:\w+:)?v>(#[^<]*)<""")
-_UNCALCULATED = re.compile(rb"</(?:\w+:)?f>(?:<(?:\w+:)?v ?/>|<v></v>)?</(?:\w+:)?c>")
+_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 
 Rows = Iterator[tuple[int, Sequence[Any]]]
 
@@ -40,11 +40,14 @@ def read_workbook(stream: Any, request: Request) -> Iterator[Chunk]:
             raise BadFile(f"it expands to over {limit}, the limit for a workbook. Send it as CSV.")
         stream.seek(0)
         book = CalamineWorkbook.from_filelike(stream)
-        name = _choose(book, archive, request.source.sheet)
-    if name is None:
+        chosen = _choose(book, archive, request.source.sheet)
+    if chosen is None:
         return
+    name, findings = chosen
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    numbered = islice(enumerate(sheet.iter_rows(), 1), request.source.csv.skip_rows, None)
+    numbered: Rows = islice(enumerate(sheet.iter_rows(), 1), request.source.csv.skip_rows, None)
+    if findings.negatives and sheet.start:
+        numbered = _without_early_dates(numbered, findings, sheet.start[1])
     rows = (entry for entry in numbered if any(entry[1]) or entry[1].count("") < len(entry[1]))
     head = list(islice(rows, grid.HEAD_ROWS))
     texts = [[_text(cell) or "" for cell in row] for _, row in head]
@@ -59,7 +62,9 @@ def read_workbook(stream: Any, request: Request) -> Iterator[Chunk]:
     )
 
 
-def _choose(book: CalamineWorkbook, archive: zipfile.ZipFile, wanted: str | None) -> str | None:
+def _choose(
+    book: CalamineWorkbook, archive: zipfile.ZipFile, wanted: str | None
+) -> tuple[str, Findings] | None:
     paths = _sheet_paths(archive)
     if wanted is not None and wanted not in paths:
         raise BadFile(
@@ -70,18 +75,18 @@ def _choose(book: CalamineWorkbook, archive: zipfile.ZipFile, wanted: str | None
     filled = {}
     for name in shown if wanted is None else [wanted]:
         with archive.open(paths[name]) as xml:
-            has_values, fault = _inspect(xml)
-        if has_values:
-            filled[name] = fault
+            findings = inspect(xml)
+        if findings.has_values:
+            filled[name] = findings
     if len(filled) > 1:
         raise BadFile(
             f"several sheets have data: {listed([quoted(name) for name in filled])}. Set `sheet` "
             "to the one to load."
         )
-    for name, fault in filled.items():
-        if fault:
-            raise fault
-        return name
+    for name, findings in filled.items():
+        if findings.fault:
+            raise findings.fault
+        return name, findings
     return None
 
 
@@ -95,69 +100,25 @@ def _sheet_paths(archive: zipfile.ZipFile) -> dict[str, str]:
     return paths
 
 
-def _inspect(xml: IO[bytes]) -> tuple[bool, BadFile | None]:
-    """Whether a sheet has values, and what calamine would hide: it reads errors as empty cells,
-    and sets aside memory for every cell up to the furthest."""
-    has_values, fault, rest = False, None, b""
-    rows = columns = 0
-    while more := xml.read(BLOCK):
-        data, end, rest = (rest + more).rpartition(b"row>")
-        data += end
-        has_values = has_values or bool(re.search(rb"[<:](?:v|is|f)>", data))
-        cells = list(_last_filled(data))
-        rows = max([rows, *(int(cell[2]) for cell in cells)])
-        columns = max([columns, *map(_column_number, {cell[1] for cell in cells})])
-        fault = fault or _hidden_fault(data)
-    if rows * columns > limits.WORKBOOK_CELLS:
-        fault = BadFile(
-            f"its sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
-            f"{limits.WORKBOOK_CELLS:,} cells. Clear any stray cells, or send it as CSV."
-        )
-    return has_values, fault
-
-
-def _last_filled(data: bytes) -> Iterator[re.Match[bytes]]:
-    """The reference of each row's last cell that is not only formatting."""
-    for row in data.split(b"row>"):
-        end = row.rfind(b"c>")
-        if end > 0 and (cell := _cell_before(row, end)):
-            yield cell
-
-
-def _cell_before(data: bytes, position: int) -> re.Match[bytes] | None:
-    start = max(data.rfind(b"<c ", 0, position), data.rfind(b":c ", 0, position))
-    return _REFERENCE.match(data, start + 1)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((code - 64) * 26**n for n, code in enumerate(reversed(letters.upper()[:8])))
-
-
-def _hidden_fault(data: bytes) -> BadFile | None:
-    def place(match: re.Match[bytes]) -> str:
-        cell = _cell_before(data, match.start())
-        return f"cell {(cell[1] + cell[2]).decode()}" if cell else ""
-
-    for match in _ERROR.finditer(data) if b"#" in data else ():
-        if match[1] != b"#N/A":
-            return BadFile(
-                f"{quoted(match[1])} is an error, not a value. Correct it.", place(match)
-            )
-    for match in _UNCALCULATED.finditer(data) if b"f" in data and b"f>" in data else ():
-        # A formula whose result is empty text says that it is a string.
-        if (
-            b'"str"'
-            not in data[data.rfind(b"c ", 0, data.rfind(b"<f", 0, match.start())) : match.end()]
-        ):
-            problem = "its formula was never calculated. Open the workbook, and save it again."
-            return BadFile(problem, place(match))
-    return None
+def _without_early_dates(rows: Rows, findings: Findings, margin: int) -> Rows:
+    """A cell's style decides its type, so one cell of each style shows them all."""
+    samples = sorted(findings.negatives.values(), reverse=True)
+    for number, row in rows:
+        while samples and samples[-1][0] <= number:
+            sampled, column = samples.pop()
+            if sampled == number and isinstance(row[column - 1 - margin], time):
+                raise BadFile(
+                    "it has a date before 1900 or a negative time, which a workbook cannot show. "
+                    "Write it as text.",
+                    f"row {number}, column {column}",
+                )
+        yield number, row
 
 
 def _blocks(rows: Rows, header: Sequence[str], request: Request) -> Iterator[grid.Block]:
     width = len(header)
     fields = [request.naming.column(request.schema, "", name)[1] for name in header]
-    decimal = decimal_setting(request.source.csv) or "."
+    options = request.source.csv
     while batch := list(islice(rows, max(_CELLS_A_BLOCK // width, 100))):
         for number, row in batch:
             if len(row) > width and any(str(cell).strip() for cell in row[width:]):
@@ -167,7 +128,7 @@ def _blocks(rows: Rows, header: Sequence[str], request: Request) -> Iterator[gri
                     f"row {number}",
                 )
         columns = [
-            _column(cells, decimal, field.type if field else "")
+            _column(cells, options, field.type if field else "")
             for field, cells in zip(
                 fields, zip(*(row for _, row in batch), strict=True), strict=False
             )
@@ -179,10 +140,20 @@ def _row(numbers: list[int], index: int) -> str:
     return f"row {numbers[index]}"
 
 
-def _column(cells: Sequence[Any], decimal: str, column_type: str) -> Array:
+def _as_meant(cells: Sequence[Any], options: CsvOptions, column_type: str) -> list[Any]:
+    """Real numbers and dates, under the settings that are written for text."""
+    cells = [None if cell == "" else cell for cell in cells]
+    if absent := {float(word) for word in options.null_values or () if _PLAIN.fullmatch(word)}:
+        cells = [None if type(cell) in (float, int) and cell in absent else cell for cell in cells]
+    if column_type in MOMENT_TYPES and dates.swaps_iso(options.date_format):
+        cells = [dates.with_month_name(c) if isinstance(c, date) else c for c in cells]
+    return cells
+
+
+def _column(cells: Sequence[Any], options: CsvOptions, column_type: str) -> Array:
     """Real numbers leave no doubt about their decimal mark, and must not come to seem to."""
     spell = repr if column_type == "FLOAT64" else _digits
-    cells = [None if cell == "" else cell for cell in cells]
+    cells = _as_meant(cells, options, column_type)
     kinds = set(map(type, cells)) - {NoneType}
     if kinds <= {float, int}:
         whole = _as_whole_numbers(cells)
@@ -190,6 +161,8 @@ def _column(cells: Sequence[Any], decimal: str, column_type: str) -> Array:
         return arrays.tokens(pa.array(spelled, pa.string()) if whole is None else whole)
     if kinds == {str}:
         return pa.array(cells, pa.string())
+
+    decimal = decimal_setting(options) or "."
 
     def among_text(number: float) -> str:
         text = re.sub(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$", r"\g<0>0", spell(number))
