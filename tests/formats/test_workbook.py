@@ -7,6 +7,7 @@ from decimal import Decimal
 import openpyxl
 import pytest
 
+from dayload.formats.sheet_xml import inspect
 from tests.formats.delivery import load, refusal, says, workbook
 
 HEADER = ["Order ID", "zip", "price", "due", "at", "opens", "paid"]
@@ -113,11 +114,21 @@ def test_a_cell_that_would_be_read_as_another_value_is_refused(xml, words):
         ('<c r="B2" t="str"><f>""</f><v></v></c>', None),
         ('<c r="B2"><f t="shared" si="0"/><v>2</v></c>', "2"),
         ('<c r="B2" t="str"><f>A1</f><v>9007199254740993</v></c>', "9007199254740993"),
+        ('<c r="B2" t="str"><f>IF(A1="a:c b","","")</f><v/></c>', None),
         ('<c r="B2"><v>1234567890123456</v></c>', "1234567890123456"),
     ],
 )
 def test_a_formulas_result_and_an_exact_number_load(xml, value):
     assert load("a.xlsx", with_cell(xml), {"k": "STRING", "v": "STRING"})["v"] == [value, "1"]
+
+
+def test_prefixed_tags_hide_no_error():
+    def sheet(*values):
+        cells = (f'<x:c r="A{n}" t="e"><x:f>1/0</x:f><x:v>{v}</x:v></x:c>' for n, v in values)
+        return io.BytesIO(f"<x:row>{''.join(cells)}</x:row>".encode())
+
+    assert inspect(sheet((1, "#DIV/0!"), (2, "#N/A"))).fault.place == "cell A1"
+    assert inspect(sheet((1, "#N/A"), (2, "#N/A"))).fault is None
 
 
 def test_a_date_before_1900_is_not_taken_for_a_time():

@@ -35,12 +35,17 @@ _USUAL = re.compile(
     rf"^[^HI]*$|^(?!.*({_UTC}))([^%]|%[^pz])*(?<![^%][tT])"  # The t of `at` is no separator.
     r"[T ]%[HI]:%M(:%S(\.%f)?)?( ?%p)?( ?%z|Z)?$"
 )
-_AFTER_CLOCK = r"(?=%[HI]).*(?:(?<=%[HIMSf])|(?<=[ 0]))"
-_OFFSET = re.compile(
-    rf"(?:(?:{_UTC}) ?|{_AFTER_CLOCK})"
-    r"(?P<sign>[+-])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?\b"
-)
-_NO_OFFSET = re.compile(rf"{_UTC}|{_AFTER_CLOCK}Z\b")
+_AFTER_CLOCK = r"(?=%[HI]).*(?:(?<=%[HIMSfp])|(?<=[ 0]))"
+_OFFSETS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?:{_UTC}) ?([+-])([0-9]{{1,2}}):?([0-9]{{2}})?(?![0-9.])",
+        rf"{_AFTER_CLOCK}(\+)([01][0-9]):?([0-9]{{2}})?\b",
+        # A hyphen is a minus only before a real offset, and where hyphens do not cut the clock.
+        rf"^(?!.*(?:-%[HI]|%[HI]-)).*{_AFTER_CLOCK}(-)(0[1-9]|1[0-2]):?([03]0)?\b",
+    )
+]
+_NO_OFFSET = re.compile(rf"(?:{_UTC})(?![+-])|{_AFTER_CLOCK}(?:Z| -00:?00)\b")
 
 
 def has_odd_clock(date_format: str | None) -> bool:
@@ -51,9 +56,9 @@ def stated_zone(date_format: str | None) -> str:
     """The offset that the format itself spells out, which `strptime` takes for mere text."""
     if not date_format or "%z" in date_format:
         return ""
-    found = _OFFSET.search(date_format)
-    if found and not re.fullmatch("%[HI]-(%.-)*[0-9]+", found[0]):  # Not `%H-%M-00`.
-        return f"{found['sign']}{found['hours']:0>2}:{found['minutes'] or '00'}"
+    for pattern in _OFFSETS:
+        if found := pattern.search(date_format):
+            return f"{found[1]}{found[2]:0>2}:{found[3] or '00'}"
     return "Z" if _NO_OFFSET.search(date_format) else ""
 
 

@@ -13,7 +13,8 @@ from dayload.formats.streams import BLOCK
 
 _REFERENCE = re.compile(rb"""c (?:[^<>]* )?r=["']([A-Za-z]+)([0-9]+)""")
 _STYLE = re.compile(rb"""\ss=["']([0-9]+)""")
-_ERROR = re.compile(rb"""t=["']e["'][^<>]*>\s*(?:<[^v][^<]*)*<(?:\w+:)?v>(#[^<]*)<""")
+_CELL = re.compile(rb"<(?:\w+:)?(?=c[\s>])")
+_ERROR = re.compile(rb"""t=["']e["'][^<>]*>\s*(?:</?(?:\w+:)?f\b[^<]*){0,2}<(?:\w+:)?v>(#[^<]*)<""")
 _NO_RESULT = re.compile(
     rb"f(?:(?<=[/:]f)>|(?<=[<:]f) [^<>]*/>)\s*(<(?:\w+:)?v(?: ?/>|></(?:\w+:)?v>))?\s*</(?:\w+:)?c>"
 )
@@ -69,8 +70,10 @@ def _last_filled(data: bytes) -> Iterator[re.Match[bytes]]:
 
 def _start_before(data: bytes, position: int) -> int:
     """Where the name of the last cell's tag starts."""
-    plain = data.rfind(b"<c ", 0, position)
-    return max(plain, data.rfind(b":c ", max(plain, 0), position)) + 1
+    while (position := data.rfind(b"<", 0, position)) >= 0:
+        if tag := _CELL.match(data, position):
+            return tag.end()
+    return 0
 
 
 def _cell_before(data: bytes, position: int) -> re.Match[bytes] | None:

@@ -45,9 +45,10 @@ def read_workbook(stream: Any, request: Request) -> Iterator[Chunk]:
         return
     name, findings = chosen
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    numbered: Rows = islice(enumerate(sheet.iter_rows(), 1), request.source.csv.skip_rows, None)
+    numbered: Rows = enumerate(sheet.iter_rows(), 1)
     if findings.negatives and sheet.start:
         numbered = _without_early_dates(numbered, findings, sheet.start[1])
+    numbered = islice(numbered, request.source.csv.skip_rows, None)
     rows = (entry for entry in numbered if any(entry[1]) or entry[1].count("") < len(entry[1]))
     head = list(islice(rows, grid.HEAD_ROWS))
     texts = [[_text(cell) or "" for cell in row] for _, row in head]
