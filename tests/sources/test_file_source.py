@@ -73,6 +73,15 @@ def test_compressed_bytes_that_end_early_are_refused(serve, extract):
         extract(file(serve(lambda _: Answer(gzip.compress(CSV)[:-8], headers=GZIPPED))))
 
 
-def test_a_web_page_is_not_a_csv_file(serve, extract):
-    with pytest.raises(DeliveryError, match="web page"):
-        extract(file(serve(lambda _: b"\n<!DOCTYPE html>\n<p>Sign in</p>\n")))
+@pytest.mark.parametrize(
+    "answer",
+    [
+        b"\n<!DOCTYPE html>\n<p>Sign in</p>\n",
+        b"<h1>Maintenance</h1>\nBack soon\n",
+        Answer(gzip.compress(b"<html>\n<p>Sign in</p>\n"), headers=GZIPPED),
+        b'{"error": "quota"}',
+    ],
+)
+def test_a_web_page_or_an_error_is_not_a_csv_file(serve, extract, answer):
+    with pytest.raises(DeliveryError, match=r"web page|JSON, not CSV"):
+        extract(file(serve(lambda _: answer)))

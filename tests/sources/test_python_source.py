@@ -37,6 +37,40 @@ def test_every_kind_of_item_arrives_in_order(run):
     assert table.to_pydict() == {"id": [*range(1, 8)], "late": [None, None, "x", *[None] * 4]}
 
 
+@pytest.mark.parametrize("holder", ["pd.DataFrame({'a': a}, copy=False)", "pa.table({'a': a})"])
+def test_a_generator_may_fill_the_same_array_again(run, holder):
+    table = run(f"""
+        import numpy as np, pandas as pd, pyarrow as pa
+        a = np.zeros(2, int)
+        for n in range(4):
+            a[:] = n
+            yield {holder}
+    """)
+    assert table["a"].to_pylist() == [0, 0, 1, 1, 2, 2, 3, 3]
+
+
+def test_no_value_of_a_dataframe_is_changed_to_suit_its_neighbours(run):
+    code = """
+        import datetime as dt, pandas as pd
+        one = dt.datetime(2026, 3, 14, 1)
+        yield pd.DataFrame({
+            "at": [one.date(), one, None],
+            "zoned": [one, one.replace(tzinfo=dt.UTC), None],
+            "due": [one.date(), 0, None],
+            "month": pd.PeriodIndex(["2026-03", "2026-04", None], freq="M"),
+        })
+    """
+    schema = {"at": "DATETIME", "zoned": "TIMESTAMP", "due": "STRING", "month": "STRING"}
+    midnight = dt.datetime(2026, 3, 14)
+    one = midnight + dt.timedelta(hours=1)
+    assert run(code, schema=schema, timezone="Europe/Paris").to_pydict() == {
+        "at": [midnight, one, None],
+        "zoned": [midnight.replace(tzinfo=dt.UTC), one.replace(tzinfo=dt.UTC), None],
+        "due": ["2026-03-14", "0", None],
+        "month": ["2026-03", "2026-04", None],
+    }
+
+
 def test_the_window_is_the_day_in_the_sources_zone(run):
     table = run(
         "return [{'day': window.date, 'start': window.start, 'end': window.end}]",

@@ -214,6 +214,15 @@ def test_with_no_schema_a_field_on_the_last_page_of_a_large_day_is_kept(serve, e
         ({"data": RECORDS}, {"type": "cursor", "has_more": "more"}, "no true or false at 'more'"),
         ({"data": RECORDS, "has_more": True}, None, "Set `paginate`"),
         ({"data": RECORDS, "next_cursor": "a"}, None, "Set `paginate`"),
+        ({"data": RECORDS, "next": "/orders?page=2"}, None, "at 'next'.*Set `paginate`"),
+        ({"data": RECORDS, "meta": {"hasMore": 1}}, None, "at 'meta.hasMore'"),
+        ({"data": RECORDS, "paging": {"next": {"after": "3"}}}, None, "at 'paging.next'"),
+        ({"data": RECORDS, "NextToken": "a"}, {"type": "link"}, "Check `paginate`"),
+        ({"data": RECORDS, "@odata.nextLink": "/a"}, {"type": "next_url"}, "at '@odata.nextLink'"),
+        (Answer({"data": []}, headers={"Link": "<a>; x; rel='next'"}), {"type": "cursor"}, "Link"),
+        ({"data": RECORDS, "n": 3}, {"type": "page", "total_pages": "n"}, "same page again"),
+        ({"data": RECORDS, "n": 30}, {"type": "offset", "total": "n"}, "same page again"),
+        ({"data": [], "errors": [{"message": "timeout"}]}, None, "reports errors.*timeout"),
         ({"data": [], "meta": {"next": "/b"}}, {"type": "next_url"}, "Did you mean 'meta.next'"),
         ({"data": [], "next": "ftp://127.0.0.1/a"}, {"type": "next_url"}, "not an http"),
         ({"datas": RECORDS}, None, "nothing at 'data'.*Did you mean 'datas'"),
@@ -235,6 +244,78 @@ def test_a_doubtful_answer_is_an_error_and_leaves_no_file(
     with pytest.raises(DeliveryError, match=message):
         extract(rest(serve(lambda _: answer), paginate=paginate))
     assert [path.name for path in tmp_path.iterdir()] == ["dayload.yaml"]
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"next": "/orders?date=2026-03-15"},
+        {"next_page": 0, "links": {"next": None}},
+        {"pageInfo": {"hasNextPage": False}, "nextToken": "tail"},
+        {"refunds": {"data": [], "has_more": True}},
+        {"errors": [{"title": "An author was not found"}]},
+    ],
+)
+def test_what_only_looks_like_more_or_like_a_failure_ends_a_day(serve, extract, others):
+    assert ids(extract(rest(serve(lambda _: {"data": RECORDS, **others})))) == IDS
+
+
+def test_equal_records_with_no_id_may_meet_at_a_pages_edge(serve, extract):
+    pages = [[{"n": 1}, {"n": 2}]] * 2 + [[{"n": 2}], []]
+    server = serve(lambda asked: {"data": pages[int(asked.query["page"]) - 1]})
+    assert extract(rest(server, paginate={"type": "page"}))["n"].to_pylist() == [1, 2, 1, 2, 2]
+
+
+def changing_to(later):
+    def api(asked):
+        first = int(asked.query["offset"])
+        records = later if first else RECORDS
+        return {"data": records[first : first + 5], "n": len(records)}
+
+    return api
+
+
+def inclusive(asked):
+    first = int(asked.query.get("starting_after", 1)) - 1
+    return {"data": five_from(first), "has_more": not first}
+
+
+def cut_short(asked):
+    return Answer(status=204) if int(asked.query["offset"]) else {"data": five_from(0), "n": 9}
+
+
+@pytest.mark.parametrize(
+    ("api", "message"),
+    [
+        (changing_to(RECORDS[1:]), "shrank"),
+        (changing_to([{"id": 0}, *RECORDS]), "repeats the record"),
+        (cut_short, "counted more records"),
+        (inclusive, "would come twice"),
+    ],
+)
+def test_paging_that_would_lose_or_double_a_record_fails(serve, extract, api, message):
+    paginate = {"type": "last_record"} if api is inclusive else {"type": "offset", "total": "n"}
+    with pytest.raises(DeliveryError, match=message):
+        extract(rest(serve(api), paginate=paginate))
+
+
+def test_a_total_shows_that_pages_are_counted_from_zero(serve, extract):
+    server = serve(lambda asked: {"data": five_from(5 * int(asked.query["page"])), "n": 5})
+    paginate = {"type": "page", "total_pages": "n"}
+    with pytest.raises(DeliveryError, match="counted from 0"):
+        extract(rest(server, paginate=paginate))
+    assert ids(extract(rest(server, paginate={**paginate, "start": 0}))) == IDS
+
+
+def test_a_list_may_grow_at_its_end(serve, extract):
+    server = serve(changing_to([*RECORDS, {"id": 24}]))
+    assert ids(extract(rest(server, paginate={"type": "offset", "total": "n"}))) == [*IDS, 24]
+
+
+def test_a_partial_graphql_result_fails(serve, extract):
+    answer = {"data": {"nodes": [{"id": 1, "total": None}]}, "errors": [{"message": "timeout"}]}
+    with pytest.raises(DeliveryError, match="timeout"):
+        extract(rest(serve(lambda _: answer), records="data.nodes", body={"query": "q"}))
 
 
 @pytest.mark.parametrize("answer", [{"data": []}, {"data": None}, Answer(status=204)])

@@ -200,7 +200,7 @@ def test_a_silent_server_times_out(serve, extract):
 
 
 def test_requests_keep_to_their_pace(serve, extract, pauses):
-    server = serve(lambda asked: [{"id": 1}] * (asked.query["page"] < "4"))
+    server = serve(lambda asked: [{"id": asked.query["page"]}] * (asked.query["page"] < "4"))
     extract(rest(server, paginate={"type": "page"}, requests_per_second=0.5))
     assert pauses == [2, 2, 2]
 

@@ -29,6 +29,16 @@ def query(extract, tmp_path):
     return query
 
 
+@pytest.mark.parametrize("clock", ["", " 00:00", "T00:00:00", " 23:59:59.999"])
+def test_the_bounds_select_the_day_however_sqlite_spells_it(query, clock):
+    days = " UNION ".join(
+        f"SELECT {day} AS id, '2026-03-{day}{clock}' AS at" for day in (13, 14, 15)
+    )
+    assert query(f"SELECT id FROM ({days}) WHERE at >= :start AND at < :end")["id"].to_pylist() == [
+        14
+    ]
+
+
 def test_a_day_arrives_exactly(query):
     schema = {"id": "INT64", "at": "DATETIME", "amount": "NUMERIC", "note": "STRING"}
     table = query(

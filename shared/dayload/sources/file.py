@@ -1,5 +1,8 @@
 """One download a day, kept whole before any of it is read."""
 
+import re
+import zlib
+from contextlib import suppress
 from dataclasses import replace
 from email.message import Message
 from itertools import chain
@@ -11,12 +14,14 @@ from urllib3 import BaseHTTPResponse
 from dayload.core.errors import ConfigError, DeliveryError
 from dayload.core.extracts import FileExtract
 from dayload.formats.contract import Input, Scratch
-from dayload.formats.names import EXTENSIONS, is_supported
+from dayload.formats.names import EXTENSIONS, format_of, is_supported
 from dayload.sources.contract import Job, NotThereYet
 from dayload.sources.http import Http, Refused, Request, chunks, shown
 from dayload.sources.workers import Workers
 
-_MARKUP = (b"<!doctype html", b"<html", b"<head", b"<body", b"<?xml", b"<!--")
+_MARKUP = re.compile(rb"<(?:!doctype html|html|head|body|h1|div|script|meta |\?xml|!--)")
+"""Not any tag, since some CSV headers are like `<TICKER>,<DATE>`."""
+_OPENING = 64 * 1024
 _ENDINGS = {"text/csv": "csv", "application/json": "json", "application/x-ndjson": "jsonl"}
 
 
@@ -36,10 +41,16 @@ def download(spec: FileExtract, job: Job, scratch: Scratch) -> Input:
         # Compressed bytes are kept as they are: only a reader of gzip notices a missing end.
         body = chunks(response, decode=False)
         first = next(body, b"")
-        if first[:256].lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith(_MARKUP):
-            raise DeliveryError(f"{shown(url)} gave a web page, not a file: {http.excerpt(first)}")
         gzipped = response.headers.get("Content-Encoding", "").lower() == "gzip"
-        workers.put(_Start(_name(spec, request.url, url, response), gzipped))
+        opening = _opening(first, gzipped)
+        if _MARKUP.match(opening.lower()):
+            raise DeliveryError(
+                f"{shown(url)} gave a web page, not a file: {http.excerpt(opening)}"
+            )
+        name = _name(spec, request.url, url, response)
+        if opening.startswith(b'{"') and format_of(name)[0] == "csv":
+            raise DeliveryError(f"{shown(url)} gave JSON, not CSV: {http.excerpt(opening)}")
+        workers.put(_Start(name, gzipped))
         workers.put_all(chain([first], body))
 
     with Http(spec, job, workers.sleep) as http, workers:
@@ -58,6 +69,12 @@ def download(spec: FileExtract, job: Job, scratch: Scratch) -> Input:
                 raise NotThereYet(f"{shown(request.url)} is not there yet (404).") from None
             raise
     return replace(scratch.input(start.name), gzipped=start.gzipped)
+
+
+def _opening(first: bytes, gzipped: bool) -> bytes:
+    with suppress(zlib.error):  # The reader names that fault.
+        first = zlib.decompressobj(31).decompress(first, _OPENING) if gzipped else first
+    return first[:_OPENING].lstrip(b"\xef\xbb\xbf \t\r\n")
 
 
 def _name(spec: FileExtract, asked: str, answered: str, response: BaseHTTPResponse) -> str:

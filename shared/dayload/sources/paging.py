@@ -5,7 +5,6 @@ that follow links, and otherwise the JSON of the paging parameter's value.
 """
 
 import copy
-import re
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -28,16 +27,7 @@ from dayload.core.web import (
 from dayload.core.windows import Window
 from dayload.sources.http import Http, Request, with_params
 from dayload.sources.pages import Node, Outline, Page
-
-_LINK = re.compile(r'<([^>]*)>((?:\s*;\s*[\w*-]+\s*=\s*(?:"[^"]*"|[^\s;,]*))*)')
-_NEXT = re.compile(r';\s*rel\s*=\s*(?:next\b|"(?:[^"]*\s)?next(?:\s[^"]*)?")', re.IGNORECASE)
-_USUAL_CURSORS = (
-    "next_cursor",
-    "nextCursor",
-    "next_page_token",
-    "nextPageToken",
-    "@odata.nextLink",
-)
+from dayload.sources.signs import flag, next_link, sign_of_more
 
 
 class Pager:
@@ -45,6 +35,7 @@ class Pager:
 
     def __init__(self, spec: RestExtract, window: Window, http: Http) -> None:
         self._paging, self._http = spec.paginate, http
+        self._records, self._total = spec.records, 0
         self._body = placeholders.fill_json(spec.body, window)
         first = Request.of(spec, window)
         self._first = Request(
@@ -75,18 +66,25 @@ class Pager:
         paging = self._paging
         more = _has_more(paging, page)
         if paging is None:
-            onward = (page.root.at(key) for key in _USUAL_CURSORS)
-            if more is None:
-                more = any(node and not node.is_blank for node in onward)
-            if more or _next_link(page):
-                raise page.fault("says that there are more pages. Set `paginate`.")
+            if sign := sign_of_more(page, self._records):
+                raise page.fault(f"says at {sign} that there are more pages. Set `paginate`.")
             return None
+        if isinstance(paging, LastRecordPaging) and page.records:
+            _check_opening(paging, position, page)
         if more is False:
             return None
         following = self._following(paging, position, page)
         if following is None and more:
             raise page.fault("says that there is more, but not where. Check `paginate`.")
+        is_lone = following is None and not position
+        if is_lone and _is_silent(paging, page) and (sign := sign_of_more(page, self._records)):
+            raise page.fault(f"says at {sign} that there are more pages. Check `paginate`.")
         return following
+
+    def check_no_content(self, position: str, page: Page) -> None:
+        """A 204 is the end, unless an earlier page counted more records."""
+        if position and isinstance(self._paging, OffsetPaging) and self._paging.total:
+            raise page.fault("is empty, though the page before counted more records.")
 
     def _following(self, paging: Paging, position: str, page: Page) -> str | None:
         match paging:
@@ -96,7 +94,7 @@ class Pager:
                 link = _pointer(page, paging.path, first=not position)
                 return link and self._http.link(page.url, _plain(link))
             case LinkPaging():
-                link = _next_link(page)
+                link = next_link(page)
                 return self._http.link(page.url, link) if link else None
             case LastRecordPaging():
                 if not page.records:
@@ -120,7 +118,19 @@ class Pager:
         total = page.at(path)
         if not total or not _plain(total.text).isdecimal():
             raise page.fault(f"has no count at {path!r}.{page.root.near(path)}")
-        if following - start >= int(_plain(total.text)):
+        before, self._total = self._total, int(_plain(total.text))
+        if self._total < before:
+            raise page.fault(
+                f"counts {self._total} at {path!r}, and the page before {before}. The list shrank "
+                "while it was read, so a record may have been passed over. Extract the day again."
+            )
+        if following - start >= self._total:
+            is_guess = isinstance(paging, PagePaging) and paging.start is None and start == 1
+            if is_guess and position and not page.records:
+                raise page.fault(
+                    "is the last page but is empty, so pages may be counted from 0. Set `start` in "
+                    "`paginate` to the first page's number."
+                )
             return None
         if not step:
             raise page.fault(f"is empty after {following - start} of {total.text} records.")
@@ -169,14 +179,24 @@ def _pointer(page: Page, path: str, first: bool) -> str | None:
     return node.text if node and not node.is_blank else None
 
 
+def _check_opening(paging: LastRecordPaging, position: str, page: Page) -> None:
+    if (opening := Node(page.records[0]).at(paging.path)) and opening.text == position:
+        raise page.fault(
+            f"starts at the {paging.path!r} that it was asked to start after, so a record would "
+            "come twice. Check `paginate`."
+        )
+
+
+def _is_silent(paging: Paging, page: Page) -> bool:
+    """Whether the answer has nothing of this style, as when the API pages in another."""
+    if isinstance(paging, CursorPaging | NextUrlPaging):
+        return not page.at(paging.path)
+    return isinstance(paging, LinkPaging)
+
+
 def _has_more(paging: Paging | None, page: Page) -> bool | None:
     path = paging.has_more if paging else None
     node = page.at(path or "has_more")
-    flag = {"true": True, "false": False}.get(node.text) if node else None
-    if flag is None and path:
+    if flag(node) is None and path:
         raise page.fault(f"has no true or false at {path!r}.{page.root.near(path)}")
-    return flag
-
-
-def _next_link(page: Page) -> str | None:
-    return next((url for url, rest in _LINK.findall(page.link) if _NEXT.search(rest)), None)
+    return flag(node)

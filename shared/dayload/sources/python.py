@@ -16,7 +16,7 @@ from dayload.core import process
 from dayload.core.errors import ConfigError, DayloadError, DeliveryError, TryAgain, suggestion
 from dayload.core.extracts import PythonExtract
 from dayload.sources.contract import Job, Piece, Pieces
-from dayload.sources.values import to_json
+from dayload.sources.values import fit_for_arrow, to_json
 from dayload.sources.workers import Stopped, Workers
 
 _PIECE = 2**20
@@ -89,12 +89,13 @@ def _flattened(item: Any, path: str) -> Iterator[Any]:
         yield dict(item)
     elif type(item).__module__.startswith("pandas") and hasattr(item, "columns"):
         named = any(name is not None for name in item.index.names)
-        table = pa.Table.from_pandas(item, preserve_index=named, nthreads=1)
+        table = pa.Table.from_pandas(fit_for_arrow(item), preserve_index=named, nthreads=1)
         yield from _flattened(table, path)
     elif hasattr(item, "__arrow_c_stream__"):
         for batch in pa.RecordBatchReader.from_stream(item):
             for first in range(0, batch.num_rows or 1, _BATCH_ROWS):
-                yield batch.slice(first, _BATCH_ROWS)
+                # A copy, since a generator may fill the same array again.
+                yield pa.concat_batches([batch.slice(first, _BATCH_ROWS)])
     elif isinstance(item, Iterable) and not isinstance(item, str | bytes):
         for inner in item:
             if type(inner) is dict:

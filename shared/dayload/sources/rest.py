@@ -17,10 +17,8 @@ from dayload.sources.contract import Cursors, Job, Pieces
 from dayload.sources.http import Http, read_body, shown
 from dayload.sources.pages import Page
 from dayload.sources.paging import Pager, outline_of
+from dayload.sources.signs import Repeats, reports_errors
 from dayload.sources.workers import Workers
-
-_REPEATS = 5
-"""Two pages can be equal by chance, where records have no ids. This many cannot."""
 
 
 class _Step(NamedTuple):
@@ -66,36 +64,35 @@ class RestReader:
     def _walk(self, http: Http, workers: Workers[_Step], number: int, start: str) -> None:
         pager = Pager(self._spec, self._slices[number], http)
         position: str | None = http.credentials.unmask(start)
-        seen, previous, repeats = {hash(position)}, None, 0
+        seen, repeats = {hash(position)}, Repeats(self._spec)
         while position is not None:
-            page = http.send(pager.request(position), partial(self._receive, http))
-            if page is None:
+            page, has_content = http.send(pager.request(position), partial(self._receive, http))
+            if not has_content:
+                pager.check_no_content(position, page)
                 workers.put(_Step(number, [], None))
                 return
+            if reports_errors(self._spec, page):
+                errors = bytes(page.root.fields["errors"])
+                raise page.fault(f"reports errors: {http.excerpt(errors)}")
             position = pager.after(position, page)
             pieces = list(page.pieces())
             if position is not None and hash(position) in seen:
                 raise page.fault("repeats a cursor, so paging would never end. Check `paginate`.")
-            repeats = repeats + 1 if pieces and pieces == previous else 0
-            if repeats == _REPEATS:
-                raise page.fault(
-                    "is the same page again, so the API ignores the paging parameter. "
-                    "Check `paginate`."
-                )
+            repeats.check(page, pieces)
             seen.add(hash(position))
-            previous = pieces
             del page
             step = _Step(number, pieces, position and http.credentials.mask(position))
             workers.put(step, sum(map(len, pieces)))
 
-    def _receive(self, http: Http, response: BaseHTTPResponse, url: str) -> Page | None:
+    def _receive(self, http: Http, response: BaseHTTPResponse, url: str) -> tuple[Page, bool]:
+        """The page, and whether it has content."""
         page = Page(url, read_body(response, url), response.headers.get("Link", ""))
         if response.status == 204:
-            return None
+            return page, False
         path = self._spec.records
         try:
             if page.find_records(self._outline, self._spec.null_is_empty):
-                return page
+                return page, True
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             html = page.body.lstrip().startswith(b"<")
             what = "is an HTML or XML page, not JSON" if html else f"is not JSON ({error})"

@@ -93,8 +93,8 @@ def _bound(job: Job, dialect: str) -> dict[str, dt.date | str]:
     window = job.window
     if dialect != "sqlite":
         return {"date": window.date, "start": window.start, "end": window.end}
-    # SQLite compares times as text, and this spelling sorts before every longer one.
-    start, end = (f"{moment:%Y-%m-%d %H:%M:%S}" for moment in (window.start, window.end))
+    # SQLite compares times as text, and a bare date sorts before every spelling of its times.
+    start, end = (moment.date().isoformat() for moment in (window.start, window.end))
     return {"date": window.date.isoformat(), "start": start, "end": end}
 
 

@@ -80,6 +80,30 @@ def to_column(values: Sequence[Any]) -> pa.Array:
     return pa.array([None if value is None else _text(value) for value in values], pa.string())
 
 
+def fit_for_arrow(frame: Any) -> Any:
+    """The DataFrame, with text for columns that Arrow would change, such as periods into counts."""
+    exact = frame
+    for number, dtype in enumerate(frame.dtypes):
+        is_period = dtype.name.startswith("period")
+        if is_period or (dtype.name == "object" and _mixes_moments(frame.iloc[:, number])):
+            column = frame.iloc[:, number].astype(object)
+            spell = str if is_period else _text
+            exact = frame.copy(deep=False) if exact is frame else exact
+            exact.isetitem(number, column.map(spell, na_action="ignore").astype("string"))
+    return exact
+
+
+def _mixes_moments(column: Any) -> bool:
+    if not any(issubclass(kind, dt.date | dt.time) for kind in set(map(type, column.to_numpy()))):
+        return False
+    values = column.dropna().tolist()
+    families = (dt.datetime, dt.date, dt.time, object)
+    kinds: set[type] = {
+        next(f for f in families if issubclass(kind, f)) for kind in set(map(type, values))
+    }
+    return len(kinds) > 1 or _mixes_zones(values, kinds)
+
+
 def _text(value: Any) -> str | None:
     token = to_json(value)
     if token.startswith(b'"'):

@@ -14,6 +14,7 @@ from dayload.core.schema import Schema
 from dayload.formats.contract import Target
 from dayload.formats.convert import convert_table
 from dayload.formats.parquet import open_parquet
+from dayload.sources.values import fit_for_arrow
 from dayload.transfer import csv_files
 from dayload.transfer.names import ArgumentError
 
@@ -45,11 +46,8 @@ def flat(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 def to_arrow(frame: "pd.DataFrame") -> pa.Table:
     frame = flat(frame).rename(columns=str)
-    # Arrow keeps a period as its number since 1970, which means nothing to BigQuery.
-    periods = [name for name, kind in frame.dtypes.items() if str(kind).startswith("period")]
-    frame = frame.astype(dict.fromkeys(periods, "string")) if periods else frame
     try:
-        return pa.Table.from_pandas(frame, preserve_index=False)
+        return pa.Table.from_pandas(fit_for_arrow(frame), preserve_index=False)
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise DeliveryError(
             f"The DataFrame cannot be given types: {'. '.join(map(str, error.args[::-1]))}. "
