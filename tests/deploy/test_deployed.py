@@ -182,6 +182,13 @@ for module in pkgutil.walk_packages(dayload.__path__, "dayload."):
     assert len(files) > 50 and all(file.startswith(str(extractor.workspace)) for file in files)
 
 
+def test_the_footer_check_can_be_imported_where_days_are_loaded(week):
+    for name in ("loader", "sweeper"):
+        function = week.functions[name]
+        file = function.python("import dayload.formats.footers as f; print(f.__file__)")
+        assert file.startswith(str(function.workspace))
+
+
 def test_terraform_knows_the_time_zones_that_the_functions_know(week):
     known = week.functions["loader"].python("import zoneinfo as z; print(*z.available_timezones())")
     assert set(known.split()) == set((ROOT / "terraform/timezones.txt").read_text().split())

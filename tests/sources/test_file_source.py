@@ -74,14 +74,14 @@ def test_compressed_bytes_that_end_early_are_refused(serve, extract):
 
 
 @pytest.mark.parametrize(
-    "answer",
+    ("answer", "message"),
     [
-        b"\n<!DOCTYPE html>\n<p>Sign in</p>\n",
-        b"<h1>Maintenance</h1>\nBack soon\n",
-        Answer(gzip.compress(b"<html>\n<p>Sign in</p>\n"), headers=GZIPPED),
-        b'{"error": "quota"}',
+        (b"\n<!DOCTYPE html>\n<p>Sign in</p>\n", "web page"),
+        (b"<h1>Maintenance</h1>\nBack soon\n", "web page"),
+        (Answer(gzip.compress(b"<html>\n<p>Sign in</p>\n"), headers=GZIPPED), "web page"),
+        (b'{"error": "quota"}', "JSON, not CSV"),
     ],
 )
-def test_a_web_page_or_an_error_is_not_a_csv_file(serve, extract, answer):
-    with pytest.raises(DeliveryError, match=r"web page|JSON, not CSV"):
+def test_a_web_page_or_an_error_is_not_a_csv_file(serve, extract, answer, message):
+    with pytest.raises(DeliveryError, match=message):
         extract(file(serve(lambda _: answer)))
