@@ -12,7 +12,7 @@ from dayload.formats import arrays, numbers, times, zones
 from dayload.formats.arrays import Array, literal, nulled, refuse, texts
 from dayload.formats.chunk import Origin
 from dayload.formats.faults import BadValue, described
-from dayload.formats.habits import Habits, tidied
+from dayload.formats.habits import Habits, tidied, without_null_values
 from dayload.formats.types import TOKENS, is_list, scalar_name, value_type
 
 _TRUE = texts(["true", "t", "yes", "y", "1", "1.0"])
@@ -45,8 +45,7 @@ def cast(values: Array, field: Field, origin: Origin, habits: Habits) -> Array:
 def _from_text(text: Array, field: Field, habits: Habits) -> Array:
     if field.type == "STRING":
         return text
-    if words := habits.file.source.csv.null_values:  # Such as `-999`, which would be read.
-        text = nulled(text, pc.is_in(text, arrays.texts(words)))
+    text = without_null_values(text, habits.file.source)  # Such as `-999`, which would be read.
     if field.type in numbers.NUMBER_TYPES:
         return numbers.read_numbers(text, field, habits)
     if field.type in MOMENT_TYPES:

@@ -75,9 +75,9 @@ _Footer, _ = _struct(row_groups=(4, _list(_GROUP)))[1]
 
 def column_entries(stream: BinaryIO, file: pq.ParquetFile) -> Entries | None:
     """None if any entry cannot be right. `file` has been opened on `stream`."""
-    end = stream.seek(-8, io.SEEK_END)
+    tail = stream.seek(-8, io.SEEK_END)
     length = int.from_bytes(stream.read(4), "little")
-    end = stream.seek(end - length)
+    end = stream.seek(tail - length)
     footer, stored = _Footer(), TMemoryBuffer(stream.read())
     footer.read(TCompactProtocolAccelerated(stored, string_length_limit=None))
     groups = [group for group in footer.row_groups if group.num_rows]
@@ -117,7 +117,9 @@ def _is_credible(chunk: Any, column: pq.ColumnSchema, rows: int, end: int) -> bo
     entry = chunk.meta_data
     if not entry or chunk.file_path or chunk.encrypted_metadata:
         return False
-    if not 0 < rows <= entry.num_values <= (2**63 if column.max_repetition_level else rows):
+    if not 0 < rows <= entry.num_values or (
+        entry.num_values > rows and not column.max_repetition_level
+    ):
         return False
     if levels := entry.size_statistics:
         counted = (

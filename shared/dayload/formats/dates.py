@@ -91,10 +91,9 @@ def with_month_name(moment: date) -> str:
 @lru_cache
 def _day_format(date_format: str) -> str:
     """What comes before the clock, if that is the whole day. `strptime` would fill in 1900."""
-    clock = _CLOCK_DIRECTIVES.search(date_format)
-    if clock and _DAY_DIRECTIVE.search(clock[0]):
-        return ""
-    return _CLOCK_DIRECTIVES.sub("", date_format)
+    if not (clock := _CLOCK_DIRECTIVES.search(date_format)):
+        return date_format
+    return "" if _DAY_DIRECTIVE.search(clock[0]) else date_format[: clock.start()]
 
 
 def readings(text: str, date_format: str | None) -> dict[bool | None, date]:

@@ -12,7 +12,7 @@ from dayload.formats import arrays, limits
 from dayload.formats.arrays import Array, literal
 from dayload.formats.chunk import Chunk, Request
 from dayload.formats.faults import BadFile, quoted
-from dayload.formats.habits import tidied
+from dayload.formats.habits import tidied, without_null_values
 
 HEAD_ROWS = 50
 """How far down a header is looked for."""
@@ -170,9 +170,9 @@ def _tidied(block: Block, request: Request) -> Block:
         block = block.without(blank) if blank.true_count else block
     if not options.null_values:
         return block
-    words = arrays.texts(options.null_values)
     columns = [
-        arrays.nulled(c, pc.is_in(c, words)) if c.type == pa.string() else c for c in block.columns
+        without_null_values(c, request.source) if c.type == pa.string() else c
+        for c in block.columns
     ]
     return replace(block, columns=columns)
 

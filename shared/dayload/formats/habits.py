@@ -45,6 +45,12 @@ class Habits:
     """The type that Arrow's own cast read the latest text as, if it needed no help."""
 
 
+def without_null_values(text: Array, source: Source) -> Array:
+    """The words in `null_values`, exactly as they are written, as null."""
+    words = source.csv.null_values
+    return nulled(text, pc.is_in(text, texts(words))) if words else text
+
+
 def tidied(text: Array, source: Source, keep_nan: bool = False) -> Array:
     """Text bound for a column of another type: trimmed, with the words for "no value" as null."""
     text = pc.utf8_trim_whitespace(text)

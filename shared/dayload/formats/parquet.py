@@ -202,10 +202,9 @@ class _Tracked(Positioned):
 
 def _check_alone(stream: _Tracked, footer_size: int) -> None:
     """Of joined files with one layout, only the first is read. The next lies past its rows."""
-    stream.seek(stream.furthest)
-    rest = b""
-    while (left := stream.size - footer_size - 8 - stream.position) > 0:
-        rest = rest[-8:] + stream.read(min(left, streams.BLOCK))
+    end, rest = stream.size - footer_size - 8, b""
+    for start in range(stream.seek(stream.furthest), end, streams.BLOCK):
+        rest = rest[-8:] + stream.read(min(end - start, streams.BLOCK))
         if b"\0PAR1PAR1" in rest:
             raise streams.joined()
 

@@ -41,23 +41,23 @@ def inspect(xml: IO[bytes]) -> Findings:
         rows = max([rows, *(int(cell[2]) for cell in cells)])
         columns = max([columns, *map(_column_number, {cell[1] for cell in cells})])
         found.fault = found.fault or _hidden_fault(data)
-        for match in _NEGATIVE.finditer(data):
-            start = _start_before(data, match.start())
-            style = _STYLE.search(data, start, match.start())
-            is_new = style and style[1] not in found.negatives
-            if (
-                style
-                and is_new
-                and not _is_text(data, match)
-                and (cell := _REFERENCE.match(data, start))
-            ):
-                found.negatives[style[1]] = int(cell[2]), _column_number(cell[1])
+        _sample_negatives(data, found.negatives)
     if rows * columns > limits.WORKBOOK_CELLS:
         found.fault = BadFile(
             f"its sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
             f"{limits.WORKBOOK_CELLS:,} cells. Clear any stray cells, or send it as CSV."
         )
     return found
+
+
+def _sample_negatives(data: bytes, samples: dict[bytes, tuple[int, int]]) -> None:
+    for match in _NEGATIVE.finditer(data):
+        start = _start_before(data, match.start())
+        style = _STYLE.search(data, start, match.start())
+        if not style or style[1] in samples or _is_text(data, match):
+            continue
+        if cell := _REFERENCE.match(data, start):
+            samples[style[1]] = int(cell[2]), _column_number(cell[1])
 
 
 def _last_filled(data: bytes) -> Iterator[re.Match[bytes]]:

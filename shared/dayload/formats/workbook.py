@@ -103,11 +103,12 @@ def _sheet_paths(archive: zipfile.ZipFile) -> dict[str, str]:
 
 def _without_early_dates(rows: Rows, findings: Findings, margin: int) -> Rows:
     """A cell's style decides its type, so one cell of each style shows them all."""
-    samples = sorted(findings.negatives.values(), reverse=True)
+    sampled: dict[int, list[int]] = {}
+    for number, column in sorted(findings.negatives.values()):
+        sampled.setdefault(number, []).append(column)
     for number, row in rows:
-        while samples and samples[-1][0] <= number:
-            sampled, column = samples.pop()
-            if sampled == number and isinstance(row[column - 1 - margin], time):
+        for column in sampled.get(number, ()):
+            if isinstance(row[column - 1 - margin], time):
                 raise BadFile(
                     "it has a date before 1900 or a negative time, which a workbook cannot show. "
                     "Write it as text.",

@@ -97,8 +97,9 @@ class Outline:
 
 
 class Page:
-    def __init__(self, url: str, body: bytes, link: str) -> None:
+    def __init__(self, url: str, body: bytes, link: str, has_content: bool) -> None:
         self.url = url
+        self.has_content = has_content
         self.link = link
         """The Link header."""
         self.body = body.removeprefix(b"\xef\xbb\xbf")

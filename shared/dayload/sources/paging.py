@@ -151,10 +151,10 @@ class Pager:
 
 
 def outline_of(spec: RestExtract) -> Outline:
-    """The values that `Pager` looks up in an answer."""
+    """The values that are looked up in every answer."""
     keys = ("has_more", "path", "total", "total_pages")
     paths = [getattr(spec.paginate, key, None) for key in keys]
-    return Outline(spec.records, ["has_more", *filter(None, paths)])
+    return Outline(spec.records, ["has_more", "errors", *filter(None, paths)])
 
 
 def _place(body: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:
@@ -196,7 +196,7 @@ def _is_silent(paging: Paging, page: Page) -> bool:
 
 def _has_more(paging: Paging | None, page: Page) -> bool | None:
     path = paging.has_more if paging else None
-    node = page.at(path or "has_more")
-    if flag(node) is None and path:
+    more = flag(page.at(path or "has_more"))
+    if more is None and path:
         raise page.fault(f"has no true or false at {path!r}.{page.root.near(path)}")
-    return flag(node)
+    return more

@@ -17,7 +17,7 @@ from dayload.sources.contract import Cursors, Job, Pieces
 from dayload.sources.http import Http, read_body, shown
 from dayload.sources.pages import Page
 from dayload.sources.paging import Pager, outline_of
-from dayload.sources.signs import Repeats, reports_errors
+from dayload.sources.signs import Repeats, reported_errors
 from dayload.sources.workers import Workers
 
 
@@ -66,14 +66,13 @@ class RestReader:
         position: str | None = http.credentials.unmask(start)
         seen, repeats = {hash(position)}, Repeats(self._spec)
         while position is not None:
-            page, has_content = http.send(pager.request(position), partial(self._receive, http))
-            if not has_content:
+            page = http.send(pager.request(position), partial(self._receive, http))
+            if not page.has_content:
                 pager.check_no_content(position, page)
                 workers.put(_Step(number, [], None))
                 return
-            if reports_errors(self._spec, page):
-                errors = bytes(page.root.fields["errors"])
-                raise page.fault(f"reports errors: {http.excerpt(errors)}")
+            if errors := reported_errors(self._spec, page):
+                raise page.fault(f"reports errors: {http.excerpt(bytes(errors.raw))}")
             position = pager.after(position, page)
             pieces = list(page.pieces())
             if position is not None and hash(position) in seen:
@@ -84,15 +83,15 @@ class RestReader:
             step = _Step(number, pieces, position and http.credentials.mask(position))
             workers.put(step, sum(map(len, pieces)))
 
-    def _receive(self, http: Http, response: BaseHTTPResponse, url: str) -> tuple[Page, bool]:
-        """The page, and whether it has content."""
-        page = Page(url, read_body(response, url), response.headers.get("Link", ""))
-        if response.status == 204:
-            return page, False
+    def _receive(self, http: Http, response: BaseHTTPResponse, url: str) -> Page:
+        link = response.headers.get("Link", "")
+        page = Page(url, read_body(response, url), link, has_content=response.status != 204)
+        if not page.has_content:
+            return page
         path = self._spec.records
         try:
             if page.find_records(self._outline, self._spec.null_is_empty):
-                return page, True
+                return page
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             html = page.body.lstrip().startswith(b"<")
             what = "is an HTML or XML page, not JSON" if html else f"is not JSON ({error})"

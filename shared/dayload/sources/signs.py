@@ -58,14 +58,14 @@ def _members(holder: Node, prefix: str, records: str) -> Iterator[tuple[str, str
             yield from _members(node, f"{path}.", records)
 
 
-def reports_errors(spec: RestExtract, page: Page) -> bool:
+def reported_errors(spec: RestExtract, page: Page) -> Node | None:
     """GraphQL leaves null what it failed to read. Other APIs list harmless errors beside rows."""
     path = spec.records or ""
     is_graphql = "query" in (spec.body or ()) and path.startswith("data.")
     if (page.records and not is_graphql) or path.partition(".")[0] == "errors":
-        return False
-    errors = page.root.at("errors")
-    return bool(errors and (errors.items or errors.fields))
+        return None
+    errors = page.at("errors")
+    return errors if errors and (errors.items or errors.fields) else None
 
 
 class Repeats:

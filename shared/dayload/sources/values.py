@@ -82,13 +82,12 @@ def to_column(values: Sequence[Any]) -> pa.Array:
 
 def fit_for_arrow(frame: Any) -> Any:
     """The DataFrame, with text for columns that Arrow would change, such as periods into counts."""
-    exact = frame
+    exact = frame.copy(deep=False)
     for number, dtype in enumerate(frame.dtypes):
         is_period = dtype.name.startswith("period")
         if is_period or (dtype.name == "object" and _mixes_moments(frame.iloc[:, number])):
             column = frame.iloc[:, number].astype(object)
             spell = str if is_period else _text
-            exact = frame.copy(deep=False) if exact is frame else exact
             exact.isetitem(number, column.map(spell, na_action="ignore").astype("string"))
     return exact
 
